@@ -1,0 +1,1 @@
+"""From genotypes to the genes and proteins behind a trait."""

@@ -1,0 +1,1 @@
+"""Variants, people, genotypes and weights, and the operations that every method shares."""

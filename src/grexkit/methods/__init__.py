@@ -1,0 +1,1 @@
+"""The methods: arrays in, records out, no paths."""

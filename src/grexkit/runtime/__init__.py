@@ -1,0 +1,1 @@
+"""Tasks, seeds, progress, errors and output folders."""

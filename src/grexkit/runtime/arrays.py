@@ -1,0 +1,24 @@
+"""Names for the array types in signatures, and the decorator for compiled loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop on first use, cache it on disk and run it without the GIL.
+
+    A kernel checks no bounds: its wrapper does. Sums may be reordered so that they vectorise; NaN and infinity
+    keep their meaning.
+    """
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    return cast(Function, numba.njit(**options)(function))

@@ -1,0 +1,1 @@
+"""Regression, p-values and cross-validation. Nothing here knows genetics."""

@@ -1,0 +1,249 @@
+"""The one variant harmoniser: find each variant of one list in another, and say how its alleles correspond."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.genotypes import Genotypes, allele_frequencies
+from grexkit.genetics.variants import VARIANT, variant_labels
+from grexkit.runtime.account import Account
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.errors import InputError, examples
+
+ABSENT = "not found"
+WARN_BELOW = 0.8
+_FEWEST_PEOPLE = 20  # for a cohort's frequencies to mean anything
+_TELLING_MAF = 0.4  # a frequency nearer to 1/2 than this cannot tell one allele from the other
+_COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+_EFFECT, _OTHER = pl.col("effect_allele"), pl.col("other_allele")
+
+
+class Reference(Protocol):
+    """A reference genome."""
+
+    def reads(self, chromosome: str, position: int, allele: str) -> bool:
+        """Whether the sequence from a 1-based position onwards starts with an allele."""
+
+
+@dataclass(frozen=True)
+class Matching:
+    """How to match variants.
+
+    Attributes
+    ----------
+    on
+        ``auto`` tries position, then ID; or only ID, if shared rsIDs show that the genome builds differ.
+    min_overlap
+        Refuse to go on if less than this share of the smaller list matches, on the chromosomes that both have.
+    reference
+        Settles indels whose alleles are given the other way round.
+    absent_as_reference
+        Everyone has two reference alleles at a site that the genotypes lack.
+    """
+
+    on: Literal["auto", "position", "id"] = "auto"
+    min_overlap: float = 0.2
+    reference: Reference | None = None
+    absent_as_reference: bool = False
+
+
+def candidates(variants: pl.DataFrame, target: pl.DataFrame) -> Ints:
+    """The rows of ``target`` that could match any of the variants."""
+    near = target["position"].is_in(variants["position"].implode()) | target["id"].is_in(variants["id"].implode())
+    return near.arg_true().cast(pl.Int64).to_numpy()
+
+
+def harmonise(
+    variants: pl.DataFrame, source: str, target: Genotypes, matching: Matching, account: Account
+) -> pl.DataFrame:
+    """Match distinct variants, with an optional ``frequency`` column, to the rows of ``target``.
+
+    Returns
+    -------
+    matches
+        ``variants`` with three more columns. ``row`` is the variant's row in the target, or null. ``swapped`` is true
+        where the target counts the other allele. ``status`` says how it was matched, or why not.
+    """
+    rows = candidates(variants, target.variants)
+    theirs = target.variants[rows].select(*VARIANT, row=rows)
+    ours = variants.with_row_index("index")
+    names = source, target.people.source
+    pairs = _compare_alleles(_pair_up(ours, theirs, matching, names, account), matching.reference)
+    best = _settle_duplicates(pairs, target)
+    best = _settle_strands(best, target, names, account)
+    matches = ours.join(best.select("index", "row", "swapped", "status"), on="index", how="left", maintain_order="left")
+    matches = matches.drop("index").with_columns(pl.col("status").fill_null(ABSENT))
+    _check_overlap(matches, target.variants, matching, names, account)
+    return matches
+
+
+def conflicting_copies(genotypes: Genotypes, rows: Ints) -> Ints:
+    """Of some rows, those that hold the same variant as another of them but different genotypes."""
+    listed = genotypes.variants[rows].with_columns(row=rows, swapped=_EFFECT > _OTHER)
+    site = ["chromosome", "position", pl.min_horizontal(_EFFECT, _OTHER), pl.max_horizontal(_OTHER, _EFFECT)]
+    copies = listed.group_by(*site).agg("row", "swapped").filter(pl.col("row").list.len() > 1)
+    conflicts = [rows for rows, swapped in copies.select("row", "swapped").rows() if _differ(genotypes, rows, swapped)]
+    return np.array([row for rows in conflicts for row in rows], dtype=np.int64)
+
+
+def _pair_up(
+    ours: pl.DataFrame, theirs: pl.DataFrame, matching: Matching, names: tuple[str, str], account: Account
+) -> pl.DataFrame:
+    """Every pair of variants at one site or with one ID."""
+    theirs = theirs.rename({name: f"their_{name}" for name in VARIANT})
+    by_id = ours.join(theirs, left_on="id", right_on="their_id", coalesce=False)
+    site = ["chromosome", "position"]
+    by_site = ours.join(theirs, left_on=site, right_on=[f"their_{name}" for name in site], coalesce=False)
+    placed = by_id.filter(pl.col("id").str.starts_with("rs")).drop_nulls(["position", "their_position"])
+    moved = placed.filter(pl.col("position") != pl.col("their_position")).sort("id")
+    on = matching.on
+    if len(moved) > len(placed) / 2:
+        evidence = "{id} is at {chromosome}:{position} in the first and at {their_chromosome}:{their_position}"
+        message = f"{names[0]} and {names[1]} are on different genome builds: "
+        message += evidence.format(**moved.row(0, named=True)) + " in the second."
+        if on == "position":
+            raise InputError(f"{message} Match by rsID with --match-on id.")
+        account.warn(f"{message} Variants are matched by rsID alone.")
+        on = "id"
+    chosen = {"auto": [(by_site, False), (by_id, True)], "position": [(by_site, False)], "id": [(by_id, True)]}[on]
+    return pl.concat(pairs.with_columns(by_id=is_by_id) for pairs, is_by_id in chosen)
+
+
+def _compare_alleles(pairs: pl.DataFrame, reference: Reference | None) -> pl.DataFrame:
+    """Add ``swapped``, ``flipped`` (to the other strand), and ``problem`` where the two are not one variant."""
+    their_effect, their_other = pl.col("their_effect_allele"), pl.col("their_other_allele")
+
+    def agree(first: pl.Expr, second: pl.Expr) -> pl.Expr:  # an unknown allele agrees with any, if the other does
+        one, two = first == their_effect, second == their_other
+        return one.fill_null(True) & two.fill_null(True) & (one | two).fill_null(False)
+
+    def complement(allele: pl.Expr) -> pl.Expr:
+        return allele.replace_strict(_COMPLEMENT, default="?")
+
+    straight, crossed = agree(_EFFECT, _OTHER), agree(_OTHER, _EFFECT)
+    complete = pl.all_horizontal(_OTHER.is_not_null(), their_effect.is_not_null(), their_other.is_not_null())
+    flipped_straight = complete & agree(complement(_EFFECT), complement(_OTHER))
+    flipped_crossed = complete & agree(complement(_OTHER), complement(_EFFECT))
+    pairs = pairs.with_columns(
+        flipped=~straight & ~crossed & (flipped_straight | flipped_crossed),
+        swapped=~straight & (crossed | flipped_crossed),
+        ambiguous=(complement(_EFFECT) == _OTHER).fill_null(False),
+        agrees=straight | crossed | flipped_straight | flipped_crossed,
+    )
+    # AT/A against A/AT may be a deletion against an insertion, unless the reference leaves room for only one.
+    nested = (_EFFECT.str.starts_with(_OTHER) | _OTHER.str.starts_with(_EFFECT)).fill_null(False)
+    doubtful = pairs.select(nested & pl.col("swapped")).to_series()
+    if reference is not None and doubtful.any():
+        sites = pairs.filter(doubtful).select("their_chromosome", "their_position", pl.max_horizontal(_EFFECT, _OTHER))
+        doubtful = doubtful.scatter(doubtful.arg_true(), [reference.reads(*site) for site in sites.rows()])
+    coded = _EFFECT.str.contains(r"^[ID]\d*$")
+    return pairs.with_columns(
+        problem=pl.when(doubtful)
+        .then(pl.lit("indel with its alleles the other way round, which may be another event"))
+        .when(~pl.col("agrees"))
+        .then(pl.when(coded).then(pl.lit("indel coded I/D, without its bases")).otherwise(pl.lit("alleles differ")))
+    )
+
+
+def _settle_duplicates(pairs: pl.DataFrame, target: Genotypes) -> pl.DataFrame:
+    """Keep the best pair for each variant. Equally good rows of the target must hold the same genotypes."""
+    flaws = [
+        pl.col("problem").is_not_null(),
+        ~pl.col("agrees"),
+        pl.col("by_id"),
+        pl.col("flipped"),
+        pl.col("their_effect_allele").is_null(),
+        pl.col("id").ne_missing(pl.col("their_id")),
+    ]
+    rank = pl.sum_horizontal(flaw.cast(pl.Int32) * 2**place for place, flaw in enumerate(reversed(flaws)))
+    best = pairs.with_columns(rank=rank).filter(pl.col("rank") == pl.col("rank").min().over("index"))
+    tied = best.filter(pl.col("index").is_duplicated(), pl.col("problem").is_null())
+    copies = tied.group_by("index").agg("row", "swapped").rows()
+    conflicts = pl.col("index").is_in([index for index, rows, swapped in copies if _differ(target, rows, swapped)])
+    problem = pl.when(conflicts).then(pl.lit("listed more than once, with different genotypes")).otherwise("problem")
+    return best.unique("index", keep="first").with_columns(problem=problem)
+
+
+def _differ(genotypes: Genotypes, rows: list[int], swapped: list[bool]) -> bool:
+    dosages = genotypes.read(np.array(rows))
+    dosages = np.where(np.array(swapped)[:, None] & (dosages >= 0), 2 - dosages, dosages)
+    return not np.allclose(dosages, dosages[0], atol=1e-3)
+
+
+def _settle_strands(best: pl.DataFrame, target: Genotypes, names: tuple[str, str], account: Account) -> pl.DataFrame:
+    """Decide A/T and C/G variants, check the frequencies, and turn each pair into a ``row`` and a ``status``."""
+    fine, ambiguous = pl.col("problem").is_null(), pl.col("ambiguous")
+    best = best.sort("their_chromosome", "their_position", "their_id", "effect_allele")
+    plain = best.filter(fine, ~ambiguous)
+    sample = plain.drop_nulls("frequency").gather_every(1 + plain["frequency"].count() // 300)
+    opposite = _runs_opposite(sample, target).drop_nulls()
+    if len(opposite) >= 5 and opposite.sum() > 0.8 * len(opposite):
+        raise InputError(
+            f"The allele frequencies in {names[0]} run opposite to those in {names[1]}, at {opposite.sum()} of "
+            f"{len(opposite)} variants checked. Check which allele is the effect allele, and whose frequency is given."
+        )
+    unsure = best.filter(fine, ambiguous)
+    best = best.join(unsure.select("index", opposite=_runs_opposite(unsure, target)), on="index", how="left")
+    if plain["flipped"].sum() > 0.01 * len(plain):
+        account.note(f"Parts of {names[0]} are on the other strand, so A/T and C/G variants are aligned by frequency.")
+        flip, undecided = pl.col("opposite").fill_null(False), fine & ambiguous & pl.col("opposite").is_null()
+        best = best.with_columns(
+            pl.col("flipped") | flip,
+            pl.col("swapped") ^ flip,
+            problem=pl.when(undecided).then(pl.lit("A/T or C/G, and its strand is unknown")).otherwise("problem"),
+            opposite=False,
+        )
+    elif n_opposite := best["opposite"].sum():
+        account.warn(
+            f"{n_opposite} A/T or C/G variants have opposite frequencies in {names[0]} and {names[1]}. "
+            "They are kept as written, because no other variant is on the other strand; see variants.tsv."
+        )
+    changes = {"by_id": "by ID", "swapped": "alleles swapped", "flipped": "other strand"}
+    changes["opposite"] = "frequencies conflict"
+    described = (pl.when(column).then(pl.lit(change)) for column, change in changes.items())
+    status = pl.concat_str(pl.lit("matched"), *described, separator=", ", ignore_nulls=True)
+    return best.with_columns(row=pl.when(fine).then("row"), status=pl.coalesce("problem", status))
+
+
+def _runs_opposite(pairs: pl.DataFrame, target: Genotypes) -> pl.Series:
+    """Whether the effect allele is the minor one in one list and the major one in the other; null if unclear."""
+    ours = pairs["frequency"].to_numpy()
+    theirs: Floats = np.full(len(pairs), np.nan)
+    if len(target.people.ids) >= _FEWEST_PEOPLE:
+        theirs[~np.isnan(ours)] = allele_frequencies(target, pairs["row"].to_numpy()[~np.isnan(ours)])
+    theirs = np.where(pairs["swapped"].to_numpy(), 1 - theirs, theirs)
+    telling = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - _TELLING_MAF
+    return pl.Series((ours < 0.5) != (theirs < 0.5)).set(pl.Series(~telling), None)
+
+
+def _check_overlap(
+    matches: pl.DataFrame, target: pl.DataFrame, matching: Matching, names: tuple[str, str], account: Account
+) -> None:
+    ours, theirs = matches, target
+    if not matches["chromosome"].has_nulls() and not target["chromosome"].has_nulls():
+        ours = matches.filter(pl.col("chromosome").is_in(target["chromosome"].unique().implode()))
+        theirs = target.filter(pl.col("chromosome").is_in(ours["chromosome"].unique().implode()))
+    n_matched = matches["row"].count()
+    share = n_matched / max(min(len(ours), len(theirs)), 1)
+    summary = f"{n_matched:,} of {len(ours) or len(matches):,} variants in {names[0]} were found in {names[1]}"
+    if n_matched and share >= matching.min_overlap:
+        if share < WARN_BELOW:
+            account.warn(f"Only {summary}.")
+        return
+    unmatched = (ours if len(ours) else matches).filter(pl.col("row").is_null())
+    if ours.is_empty():
+        cause = "They have no chromosome in common. Give the genotypes of the models' chromosomes."
+    elif (unmatched["status"] != ABSENT).sum() > len(unmatched) / 2:
+        cause = f"The sites are there, but: {unmatched['status'].mode().min()!s}. Check the allele columns."
+    elif unmatched["position"].null_count() > len(unmatched) / 2:
+        cause = f"{names[0]} has no positions, so the IDs must agree. Name the variants alike."
+    else:
+        cause = "They may be on different genome builds, or the genotypes may not be imputed."
+    raise InputError(
+        f"Only {summary}.\n"
+        f"  Not found: {examples(variant_labels(unmatched.head(4)))}\n"
+        f"  In {names[1]}: {examples(variant_labels((theirs if len(theirs) else target).head(4)))}\n"
+        f"  {cause}" + ("\n  To go on with so few, lower --min-overlap." if n_matched else "")
+    )

@@ -1,0 +1,109 @@
+"""Which variants are fit for use: frequency, missingness, Hardy-Weinberg equilibrium and linkage disequilibrium."""
+
+import numpy as np
+
+from grexkit.genetics.genotypes import Dosages
+from grexkit.runtime.arrays import Floats, Ints, kernel
+from grexkit.stats.linalg import independent_rows
+
+_VARIANTS_PER_STEP = 64
+
+
+def hardy_weinberg_p(dosages: Dosages) -> Floats:
+    """The exact test of each variant (Wigginton et al. 2005).
+
+    A dosage within 0.1 of a whole number counts as that call. Where over a tenth of the dosages are less certain,
+    the calls are a biased sample, and the p-value is 1.
+    """
+    p = np.ones(len(dosages))
+    _test_calls(dosages, p)
+    return p
+
+
+def prune(standardised: Floats, max_r: float) -> Ints:
+    """Scan variants in order and keep each whose ``|r|`` with every one already kept is below ``max_r``.
+
+    Parameters
+    ----------
+    standardised
+        Centred dosages, with each row scaled to a length of 1.
+    """
+    kept = np.empty(len(standardised), dtype=np.int64)
+    kept_rows, n_kept = np.empty_like(standardised), 0
+    for start in range(0, len(standardised), _VARIANTS_PER_STEP):
+        block = standardised[start : start + _VARIANTS_PER_STEP]
+        free = np.flatnonzero(np.abs(block @ kept_rows[:n_kept].T).max(axis=1, initial=0) < max_r)
+        rows = block[free]
+        new = free[_first_unlinked(np.abs(rows @ rows.T) >= max_r) > 0]
+        kept[n_kept : n_kept + len(new)] = start + new
+        kept_rows[n_kept : n_kept + len(new)] = block[new]
+        n_kept += len(new)
+    return kept[:n_kept]
+
+
+class Span:
+    """A growing set of variants that explains every variant offered to it, in the least-squares sense.
+
+    Pruning looks at pairs, so it keeps many variants that add nothing and bounds what is lost only loosely. Here a
+    variant is kept if those before it, together, leave more than ``floor`` of its dosage variance unexplained.
+    """
+
+    def __init__(self, n_people: int, floor: float) -> None:
+        self._floor = floor * n_people
+        self._basis: Floats = np.zeros((0, n_people), dtype=np.float32)
+
+    def offer(self, centred: Floats) -> Ints:
+        """Scan centred dosages in order, and return the rows that are kept."""
+        kept = [np.zeros(0, dtype=np.int64)]
+        for start in range(0, len(centred), _VARIANTS_PER_STEP):
+            block = centred[start : start + _VARIANTS_PER_STEP]
+            residuals = block - (block @ self._basis.T) @ self._basis
+            gram = (residuals @ residuals.T).astype(np.float64)
+            new = independent_rows(gram, np.full(len(gram), self._floor))
+            whiten = np.linalg.inv(np.linalg.cholesky(gram[np.ix_(new, new)])).astype(np.float32)
+            self._basis = np.vstack([self._basis, whiten @ residuals[new]])
+            kept.append(start + new)
+        return np.concatenate(kept)
+
+
+@kernel
+def _first_unlinked(linked: Floats) -> Floats:
+    kept = np.ones(len(linked))
+    for j in range(len(linked)):
+        for earlier in range(j):
+            if kept[earlier] and linked[j, earlier]:
+                kept[j] = 0
+    return kept
+
+
+@kernel
+def _test_calls(dosages: Dosages, p: Floats) -> None:
+    for j in range(len(dosages)):
+        n_0 = n_1 = n_2 = n_called = 0
+        for i in range(dosages.shape[1]):
+            dosage = np.float32(dosages[j, i])
+            n_called += dosage >= 0
+            n_0 += abs(dosage) <= np.float32(0.1)
+            n_1 += abs(dosage - np.float32(1)) <= np.float32(0.1)
+            n_2 += abs(dosage - np.float32(2)) <= np.float32(0.1)
+        if n_0 + n_1 + n_2 >= 0.9 * n_called > 0:
+            p[j] = _exact_test(n_1, min(n_0, n_2), max(n_0, n_2))
+
+
+@kernel
+def _exact_test(n_het: int, n_rare: int, n_common: int) -> float:
+    """Sum the probabilities of all heterozygote counts, as ratios to that of the observed count."""
+    as_unlikely = total = 1.0
+    for step in (2, -2):
+        het, rare, common, ratio = n_het, n_rare, n_common, 1.0
+        while (rare > 0 if step > 0 else het > 1) and ratio > 1e-18:
+            if step > 0:
+                ratio *= 4 * rare * common / ((het + 1) * (het + 2))
+            else:
+                ratio *= het * (het - 1) / (4 * (rare + 1) * (common + 1))
+            if ratio > 1e290:
+                return 0.0
+            het, rare, common = het + step, rare - step // 2, common - step // 2
+            total += ratio
+            as_unlikely += ratio if ratio <= 1 + 1e-9 else 0
+    return as_unlikely / total

@@ -1,0 +1,90 @@
+"""The one scoring kernel: weighted sums of effect alleles, for genes and polygenic scores alike."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from grexkit.genetics.genotypes import Dosages, Genotypes, blocks_of, centre, summarise
+from grexkit.runtime.arrays import Floats, Ints, kernel
+
+_DENSE_ABOVE = 8  # weights per variant, and a tenth of all possible, above which a matrix product is faster
+_PEOPLE_PER_TILE = 4096
+
+
+@dataclass(frozen=True)
+class ScoreMatrix:
+    """Sparse weights on the rows of one set of genotypes: ``score[s] = offsets[s] + sum(weight * dosage)``.
+
+    Attributes
+    ----------
+    score, variant, weight, fill
+        One value per weight, sorted by variant. ``fill`` stands in for a missing call; where it is NaN the
+        cohort's mean dosage does.
+    offsets
+        One value per score.
+    """
+
+    score: Ints
+    variant: Ints
+    weight: Floats
+    fill: Floats
+    offsets: Floats
+
+    def take(self, entries: slice | Ints) -> tuple[Ints, "ScoreMatrix"]:
+        """The scores that some of the weights belong to, and a matrix of just those weights, without offsets."""
+        scores, renumbered = np.unique(self.score[entries], return_inverse=True)
+        part = (self.variant[entries], self.weight[entries], self.fill[entries])
+        return scores, ScoreMatrix(renumbered, *part, np.zeros(len(scores)))
+
+
+class Scores(NamedTuple):
+    """Values of shape (scores, people), and how many missing calls were filled to make them."""
+
+    values: Floats
+    n_filled: int
+
+
+def score(genotypes: Genotypes, matrix: ScoreMatrix) -> Scores:
+    """Compute every score of a matrix, reading each variant once.
+
+    This is the PrediXcan predictor (Gamazon et al. 2015, doi:10.1038/ng.3367) and PLINK's ``--score`` sum.
+    """
+    n_people = len(genotypes.people.ids)
+    variants, rows = np.unique(matrix.variant, return_inverse=True)
+    values = np.repeat(matrix.offsets[:, None], n_people, axis=1)
+    n_filled = 0
+    for block in blocks_of(len(variants), n_people):
+        entries = slice(*np.searchsorted(rows, [block.start, block.stop]))
+        part = (matrix.score[entries], rows[entries] - block.start, matrix.weight[entries], matrix.fill[entries])
+        n_filled += add_scores(genotypes.read(variants[block]), *part, out=values)
+    return Scores(values, n_filled)
+
+
+def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, *, out: Floats) -> int:
+    """For each weight, add ``weight * dosages[row]`` to ``out[score]``. Returns the number of missing calls."""
+    means, n_missing = summarise(dosages)
+    touched, renumbered = np.unique(scores, return_inverse=True)
+    fills = np.where(np.isnan(fills) | (n_missing[rows] == 0), means[rows], fills)
+    is_dense = len(weights) > len(dosages) * max(_DENSE_ABOVE, len(touched) / 10)
+    if is_dense and np.array_equal(fills, means[rows]):
+        dense = np.zeros((len(touched), len(dosages)))
+        np.add.at(dense, (renumbered, rows), weights)
+        for start in range(0, dosages.shape[1], _PEOPLE_PER_TILE):
+            tile = slice(start, start + _PEOPLE_PER_TILE)
+            out[touched, tile] += dense @ centre(dosages[:, tile], means) + (dense @ means)[:, None]
+    else:
+        order = np.argsort(scores, kind="stable")
+        _add_sparse(dosages, scores[order], rows[order], weights[order], fills[order], out)
+    return int(n_missing.sum())
+
+
+@kernel
+def _add_sparse(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, out: Floats) -> None:
+    for start in range(0, dosages.shape[1], _PEOPLE_PER_TILE):
+        for k in range(len(weights)):
+            calls = dosages[rows[k], start : start + _PEOPLE_PER_TILE]
+            sums = out[scores[k], start : start + _PEOPLE_PER_TILE]
+            weight, fill = weights[k], fills[k]
+            for i in range(len(calls)):
+                sums[i] += weight * (fill if calls[i] < 0 else calls[i])

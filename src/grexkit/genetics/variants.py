@@ -1,0 +1,81 @@
+"""The table of variants that genotypes, weights and summary statistics share, and its one spelling."""
+
+import numpy as np
+import polars as pl
+
+from grexkit.runtime.arrays import Ints
+
+VARIANT = pl.Schema(
+    {
+        "chromosome": pl.String(),
+        "position": pl.Int64(),
+        "id": pl.String(),
+        "effect_allele": pl.String(),
+        "other_allele": pl.String(),
+    }
+)
+"""The columns of a variant. ``effect_allele`` is the one that dosages count and weights multiply."""
+
+_CHROMOSOME_NAMES = dict.fromkeys(("23", "25", "XY", "PAR1", "PAR2"), "X") | {"24": "Y", "26": "MT", "M": "MT"}
+_POSITIONAL_ID = r"(?i)^(?:chr)?(?<chromosome>\d{1,2}|X|Y|MT?)[:_-](?<position>\d+)(?:[:_-]|$)"
+_BASES_BY_NUMBER = {"1": "A", "2": "C", "3": "G", "4": "T"}
+_ALLELES = pl.col("effect_allele", "other_allele")
+
+
+def normalise_chromosome(names: pl.Expr) -> pl.Expr:
+    """Spell ``chr1`` and ``01`` as ``1``, and ``chrX``, ``23`` and the pseudoautosomal codes as ``X``."""
+    bare = names.cast(pl.String).str.to_uppercase().str.strip_prefix("CHR").str.strip_chars_start("0")
+    return bare.replace(_CHROMOSOME_NAMES | {"": None, ".": None})
+
+
+def normalise_variants(variants: pl.DataFrame) -> pl.DataFrame:
+    """Give a table the columns of :data:`VARIANT` in their one spelling, with null for what is unknown.
+
+    A variant with no position takes it from an ID such as ``chr1_500_A_G_b38``. Alleles coded 1 to 4 become A, C,
+    G and T. Further columns are kept.
+    """
+    absent = {name: pl.lit(None, dtype) for name, dtype in VARIANT.items() if name not in variants.columns}
+    variants = variants.with_columns(**absent).cast(VARIANT)
+    variants = variants.with_columns(pl.when(pl.col("position") > 0).then("position"))
+    if variants["position"].has_nulls():
+        from_id = pl.col("id").str.extract_groups(_POSITIONAL_ID).struct
+        variants = variants.with_columns(
+            pl.coalesce("chromosome", from_id["chromosome"]),
+            pl.coalesce("position", from_id["position"].cast(pl.Int64, strict=False)),
+        )
+    variants = variants.with_columns(
+        normalise_chromosome(pl.col("chromosome")),
+        pl.col("id").replace({".": None, "": None}),
+        _ALLELES.str.to_uppercase().replace({".": None, "0": None, "": None}),
+    )
+    codes = set(pl.concat([variants["effect_allele"], variants["other_allele"]]).drop_nulls().unique())
+    if codes <= set(_BASES_BY_NUMBER) and codes & {"3", "4"}:
+        variants = variants.with_columns(_ALLELES.replace(_BASES_BY_NUMBER))
+    return variants.select(*VARIANT, pl.exclude(*VARIANT))
+
+
+def variant_labels(variants: pl.DataFrame) -> pl.Series:
+    """Name variants for people to read: ``rs11 1:500:A:G``, with the effect allele last."""
+    site = pl.concat_str("chromosome", "position", "other_allele", "effect_allele", separator=":", ignore_nulls=True)
+    return variants.select(pl.concat_str("id", site, separator=" ", ignore_nulls=True)).to_series()
+
+
+def chromosome_order() -> list[pl.Expr]:
+    """Sort keys that put chromosomes 1 to 22 first, in order, and the others after them by name."""
+    return [pl.col("chromosome").cast(pl.Int64, strict=False).fill_null(99), pl.col("chromosome")]
+
+
+def split_alternates(sites: pl.DataFrame) -> tuple[pl.DataFrame, Ints, Ints]:
+    """Make a variant of each allele in a comma-separated ``effect_allele``.
+
+    Returns
+    -------
+    variants, site, allele
+        For each variant, also its row in ``sites`` and the number of its allele there, from 1.
+    """
+    rows = sites.with_row_index("site")
+    if rows["effect_allele"].str.contains(",", literal=True).any():
+        rows = rows.with_columns(pl.col("effect_allele").str.split(",")).explode("effect_allele")
+    site = rows["site"].cast(pl.Int64).to_numpy()
+    allele = np.arange(1, len(site) + 1) - np.searchsorted(site, site)
+    return normalise_variants(rows.drop("site")), site, allele

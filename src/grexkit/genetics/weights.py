@@ -1,0 +1,70 @@
+"""The one type for prediction models. A polygenic score is a model like any gene's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.variants import VARIANT, normalise_variants
+
+LINEAR, QUADRATIC = 0, 1
+"""The values of ``term``: weights that predict expression, and weights that predict its square."""
+
+MODEL = pl.Schema(
+    {
+        "gene": pl.String(),
+        "tissue": pl.String(),
+        "symbol": pl.String(),
+        "chromosome": pl.String(),
+        "start": pl.Int64(),
+        "end": pl.Int64(),
+        "cv_r2": pl.Float64(),
+        "linear": pl.Boolean(),
+        "quadratic": pl.Boolean(),
+        "joint": pl.Boolean(),
+        "covariance": pl.List(pl.Float64()),
+    }
+)
+ENTRY = pl.Schema({"model": pl.Int64(), "term": pl.Int8(), **VARIANT, "weight": pl.Float64, "frequency": pl.Float64})
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Per-allele weights of one or more models.
+
+    Attributes
+    ----------
+    source
+        The name of the file, for messages.
+    models
+        A row per gene and tissue, with the columns of :data:`MODEL`. ``linear``, ``quadratic`` and ``joint`` say
+        whether training found each term, and the two together, fit for use. ``covariance`` is the sampling
+        covariance of a least-squares model's entries, in their order, flattened.
+    entries
+        A row per weight, with the columns of :data:`ENTRY`. ``model`` is a row of ``models``, and ``frequency`` is
+        that of the effect allele in the training data.
+    build
+        The genome build, where the file states it.
+    """
+
+    source: str
+    models: pl.DataFrame
+    entries: pl.DataFrame
+    build: str | None = None
+
+    @classmethod
+    def from_rows(cls, source: str, rows: pl.DataFrame, build: str | None = None) -> "Weights":
+        """Make linear models from a row per weight: ``gene tissue weight``, the variant, and what else is known."""
+        rows = normalise_variants(rows).with_columns(term=LINEAR)
+        by_model = rows.group_by("gene", "tissue", maintain_order=True)
+        described = [pl.first(name) for name in ("symbol", "cv_r2") if name in rows.columns]
+        models = by_model.agg(*described, linear=True, quadratic=False, joint=False).sort("tissue", "gene")
+        numbers = models.select("gene", "tissue", model=np.arange(len(models)))
+        entries = rows.join(numbers, on=["gene", "tissue"], maintain_order="left")
+        return cls(source, conform(models, MODEL), conform(entries, ENTRY), build)
+
+
+def conform(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Give a table exactly the columns of a schema, with null for those that it lacks."""
+    absent = {name: None for name in schema if name not in table.columns}
+    return table.with_columns(**absent).select(schema.names()).cast(schema)

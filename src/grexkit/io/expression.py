@@ -1,0 +1,42 @@
+"""Measured expression or protein levels."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from grexkit.genetics.people import People
+from grexkit.io.genes import CHROMOSOME, GENE, is_bed, locate
+from grexkit.io.people_tables import IID, people_of
+from grexkit.io.tables import Table, simplify
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import InputError, examples
+
+KEYS = (*CHROMOSOME, *GENE, *IID)
+_DESCRIPTIONS = ("strand", "gid", "pid", "groupid", "description", "symbol", "genename", "length")
+
+
+class Expression(NamedTuple):
+    """``values`` has shape (genes, people), NaN where not measured; ``genes`` has positions if the file does."""
+
+    genes: pl.DataFrame
+    people: People
+    values: Floats
+
+
+def expression_from_table(table: Table) -> Expression:
+    """Read a BED layout, a gene-by-person matrix, or a person-by-gene table that has an ``IID`` column."""
+    id_columns = [column for column in (table.find("FID"), table.find("IID", "eid")) if column is not None]
+    if id_columns:
+        first = max(id_columns) + 1
+        genes = pl.DataFrame({"gene": table.names[first:]}, {"gene": pl.String})
+        expression = Expression(genes, people_of(table), table.matrix(first).T)
+    else:
+        first = 4 if is_bed(table) else 1
+        names = table.text(first - 1).alias("gene")
+        genes = locate(table, names, None, 0, 1, 2, zero_based=True) if is_bed(table) else names.to_frame()
+        while first < len(table.names) - 1 and simplify(table.names[first]) in _DESCRIPTIONS:
+            first += 1
+        expression = Expression(genes, People(table.source, pl.DataFrame({"IID": table.names[first:]})), table.matrix(first))
+    if len(repeats := genes["gene"].filter(genes["gene"].is_duplicated()).unique(maintain_order=True)):
+        raise InputError(f"{table.source} lists {examples(repeats)} more than once. Give each feature its own ID.")
+    return expression

@@ -1,0 +1,121 @@
+"""Tables with a row per person: traits and covariates."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.people import People
+from grexkit.io.tables import Table, as_numbers, simplify
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import InputError, examples
+
+IID = ("IID", "eid", "f.eid", "sample_id", "sample", "participant_id", "subject_id", "individual_id", "ID_2", "ID")
+MOST_LEVELS = 500
+
+_FID = ("FID", "ID_1")
+_STATUS_WORDS = {"case": "1", "control": "0", "yes": "1", "no": "0", "true": "1", "false": "0"}
+_STATUS_WORDS |= {"affected": "1", "unaffected": "0"}
+_SENTINELS = (-1, -3, -7, -9, -99, -999, -9999)
+
+
+class Trait(NamedTuple):
+    """One value per person, NaN if missing. A binary trait is 1 for cases and 0 for controls."""
+
+    name: str
+    values: Floats
+    binary: bool
+
+
+def people_of(table: Table) -> People:
+    """The IDs in a table, as text."""
+    columns = {"FID": table.find(*_FID), "IID": table.require(*IID)}
+    return People(table.source, pl.DataFrame({name: table.text(i) for name, i in columns.items() if i is not None}))
+
+
+def by_person(table: Table, known_ids: pl.Series) -> Table:
+    """Turn a table with a column per person, as GTEx ships covariates, into one with a row per person."""
+    across = pl.Series(table.names[1:], dtype=pl.String).is_in(known_ids.implode()).sum()
+    return table.transposed("IID") if across > table.text(0).is_in(known_ids.implode()).sum() else table
+
+
+def value_columns(table: Table) -> list[str]:
+    """The names of the columns that are not IDs or R's row names."""
+    ids = {table.find(*_FID), table.require(*IID)}
+    return [name for column, name in enumerate(table.names) if column not in ids and name]
+
+
+def read_trait(
+    table: Table, name: str, missing_codes: Sequence[str] | None, kind: Literal["auto", "binary", "quantitative"]
+) -> Trait:
+    """Read a trait. It is binary if coded 0/1, 1/2 (2 is the case) or in words; ``-9`` then means missing."""
+    column = table.require(name)
+    words = _without(table.words(column), missing_codes)
+    statuses = words.str.to_lowercase().replace(_STATUS_WORDS)
+    values = _without(table.numbers(column, statuses), missing_codes)
+    codes = set(values.drop_nulls().unique()) - {-9}
+    where = f"{table.source}: {table.names[column]}"
+    if kind != "quantitative" and (codes <= {0, 1} or codes <= {1, 2}):
+        return Trait(table.names[column], values.replace(-9, None).to_numpy() - (2 in codes), binary=True)
+    if kind != "quantitative" and codes == {0, 1, 2}:
+        raise InputError(
+            f"{where} has the values 0, 1 and 2. If 0 means missing, as in PLINK, add --missing-codes 0; "
+            "if it is a score, add --trait-type quantitative."
+        )
+    if kind == "binary":
+        raise InputError(f"{where} is not binary: it has {examples(sorted(codes), 5)}. Code it 0/1 or 1/2.")
+    return Trait(table.names[column], _refuse_sentinels(values, where, missing_codes), binary=False)
+
+
+def read_covariate(
+    table: Table, term: str, missing_codes: Sequence[str] | None, categorical: Sequence[str]
+) -> dict[str, Floats]:
+    """Turn a column, or a term such as ``age^2`` or ``sex*age``, into named rows of a design matrix.
+
+    Text is categorical, with a row for each level but the first.
+    """
+    if table.find(term) is None:
+        if product := re.fullmatch(r"(.+?)\*(.+)", term):
+            left, right = (read_covariate(table, part, missing_codes, categorical) for part in product.groups())
+            return {f"{a}*{b}": left[a] * right[b] for a in left for b in right}
+        if power := re.fullmatch(r"(.+)\^(\d)", term):
+            base = read_covariate(table, power[1], missing_codes, categorical)
+            return {f"{name}^{power[2]}": values ** int(power[2]) for name, values in base.items()}
+    column = table.require(term)
+    name, words = table.names[column], _without(table.words(column), missing_codes)
+    is_numeric = as_numbers(words).count() > words.count() / 2 or words.count() == 0
+    if is_numeric and simplify(name) not in map(simplify, categorical):
+        values = _without(table.numbers(column, words), missing_codes)
+        return {name: _refuse_sentinels(values, f"{table.source}: {name}", missing_codes)}
+    words = words.str.to_lowercase()
+    levels = words.drop_nulls().unique().sort()
+    if len(levels) > min(MOST_LEVELS, max(words.count() / 2, 2)):
+        raise InputError(
+            f"{table.source}: {name} is text with {len(levels):,} different values, too many for a covariate. "
+            "Remove it, or choose the covariates with --covariate-names."
+        )
+    return {f"{name}={level}": (words == level).cast(pl.Float64).to_numpy() for level in levels[len(levels) > 1 :]}
+
+
+def _without(values: pl.Series, missing_codes: Sequence[str] | None) -> pl.Series:
+    codes = pl.Series(missing_codes or [], dtype=pl.String)
+    codes = codes if values.dtype == pl.String else as_numbers(codes)
+    return values.set(values.is_in(codes.implode()).fill_null(False), None)
+
+
+def _refuse_sentinels(values: pl.Series, where: str, missing_codes: Sequence[str] | None) -> Floats:
+    """Stop at a usual missing-value code that lies far below the other values or piles up among them."""
+    numbers = values.to_numpy()
+    others = numbers[~np.isin(numbers, _SENTINELS) & ~np.isnan(numbers)]
+    for code in _SENTINELS if missing_codes is None and len(others) else ():
+        if count := np.count_nonzero(numbers == code):
+            nearby = np.unique(others[np.abs(others - code) <= 3], return_counts=True)[1]
+            is_apart = others.min() > code + 3 and (code <= -9 or others.min() >= 0)
+            if is_apart or (code <= -9 and count > 2 * nearby.max(initial=0) + 1):
+                raise InputError(
+                    f"{where} is {code} for {count:,} of the people, which looks like a code for a missing value. "
+                    f"If it is, add --missing-codes={code}; if it is a real value, add --missing-codes NA."
+                )
+    return numbers

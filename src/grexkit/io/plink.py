@@ -1,0 +1,92 @@
+"""PLINK 1 (``.bed .bim .fam``) and PLINK 2 (``.pgen .pvar .psam``) genotypes."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pgenlib
+import polars as pl
+
+from grexkit.genetics.genotypes import Dosages, take_people
+from grexkit.genetics.people import People
+from grexkit.genetics.variants import split_alternates
+from grexkit.io.handles import PerThread
+from grexkit.io.tables import Table, read_lines, split_columns
+from grexkit.runtime.arrays import Ints
+from grexkit.runtime.errors import InputError
+
+_BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
+_FAM = ("FID", "IID", "PAT", "MAT", "SEX", "PHENO")
+
+
+class PlinkGenotypes:
+    """Genotypes in a ``.bed`` or ``.pgen`` file. The effect allele is allele 1 of a ``.bim``, or ALT."""
+
+    def __init__(self, path: Path) -> None:
+        samples = _read_companion(path, (".fam", ".psam"), _FAM)
+        ids = {name: samples.text(i) for name in ("FID", "IID") if (i := samples.find(name)) is not None}
+        self.people = People(path.name, pl.DataFrame(ids))
+
+        table = _read_companion(path, (".bim", ".pvar", ".pvar.zst"), _BIM)
+        texts = {"chromosome": "CHROM", "id": "ID", "effect_allele": "ALT", "other_allele": "REF"}
+        sites = pl.DataFrame({name: table.text(table.require(column)) for name, column in texts.items()})
+        sites = sites.with_columns(position=table.integers(table.require("POS")))
+        self.variants, self._sites, self._alleles = split_alternates(sites)
+
+        offsets = None
+        if len(self._sites) > len(sites):
+            offsets = np.append(0, np.cumsum(np.bincount(self._sites) + 1)).astype(np.uintp)
+        self._readers = PerThread(partial(_open, path, len(samples), len(sites), offsets))
+        self._dtype = np.float32 if _may_hold_dosages(path) else np.int8
+        self.read(np.array([len(self.variants) - 1]))  # a truncated file fails here, not hours later
+
+    def prefetch(self, variants: Ints) -> None:
+        """Do nothing: the file has random access."""
+
+    def read(self, variants: Ints, people: Ints | None = None) -> Dosages:
+        """Read some rows, for some people or for all."""
+        reader, n_people = self._readers.get(), len(self.people.ids)
+        is_subset = people is not None and len(people) < n_people and bool(np.all(people[1:] > people[:-1]))
+        reader.change_sample_subset(np.array(people, dtype=np.uint32) if is_subset else None)
+        dosages = np.empty((len(variants), len(people) if people is not None and is_subset else n_people), self._dtype)
+        read_list = reader.read_list if self._dtype == np.int8 else reader.read_dosages_list
+        sites, alleles = self._sites[variants].astype(np.uint32), self._alleles[variants]
+        try:
+            read_list(sites, dosages)
+            for row in np.flatnonzero(alleles > 1):
+                read_list(sites[row : row + 1], dosages[row : row + 1], int(alleles[row]))
+        except RuntimeError as error:
+            raise InputError(f"{self.people.source} is truncated or damaged ({error}). Copy it again.") from None
+        return dosages if is_subset else take_people(dosages, people)
+
+
+def _open(path: Path, n_people: int, n_sites: int, allele_offsets: Ints | None) -> Any:
+    try:
+        return pgenlib.PgenReader(os.fsencode(path), n_people, n_sites, allele_idx_offsets=allele_offsets)
+    except RuntimeError as error:
+        raise InputError(
+            f"{path.name} is truncated, or does not belong to the {n_sites:,} variants and {n_people:,} people listed "
+            f"beside it. Copy the three files again.\n  PLINK says: {' '.join(str(error).split())}"
+        ) from None
+
+
+def _read_companion(path: Path, suffixes: tuple[str, ...], default_names: tuple[str, ...]) -> Table:
+    """Read the variant or sample file, which has PLINK 1's columns unless a ``#`` line names others."""
+    suffixes = suffixes if path.suffix == ".bed" else (*suffixes[1:], suffixes[0])
+    companions = [path.with_name(path.stem + suffix) for suffix in suffixes]
+    companion = next((candidate for candidate in companions if candidate.exists()), None)
+    if companion is None:
+        raise InputError(f"{path} has no {companions[0].name} beside it. Put the three PLINK files in one folder.")
+    lines = read_lines(companion)
+    headers = lines["text"].filter(lines["text"].str.contains("^#(CHROM|FID|IID)"))
+    return split_columns(companion.name, lines, headers[0][1:].split() if len(headers) else default_names)
+
+
+def _may_hold_dosages(path: Path) -> bool:
+    """Whether the header allows dosages. See "Storage modes" in PLINK 2's pgen specification."""
+    with path.open("rb") as file:
+        header = file.read(12).ljust(12, b"\0")
+    has_wide_record_types = header[11] & 0b1100 == 0b0100
+    return header[2] not in (0x01, 0x02) and (header[2] not in (0x10, 0x11) or has_wide_record_types)

@@ -1,0 +1,272 @@
+"""The one reader and writer of delimited text.
+
+Cells are read as text and become numbers only on request, so that the ID ``007`` and the allele ``T`` survive.
+"""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import InputError, examples
+
+MISSING_WORDS = ("", ".", "na", "nan", "n/a", "#n/a", "<na>", "null")
+
+_BLANKS = " "
+_SEPARATORS = ("\t", ";", ",", "|", _BLANKS)
+_HEADER_WITHIN = 200
+_LOOKS_LIKE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
+
+
+def simplify(name: str) -> str:
+    """Reduce a column's name to what matters: ``#IID`` and ``iid``, or ``Gene ID`` and ``gene_id``, are the same."""
+    return re.sub(r"[\s_.#-]", "", name).casefold()
+
+
+def bare_name(path: Path) -> str:
+    """A file's name without its format and compression endings."""
+    return re.sub(r"(\.(bed|txt|tsv|csv|tab))?(\.(gz|bgz|zst))?$", "", path.name, flags=re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of text.
+
+    Attributes
+    ----------
+    rows
+        The columns ``line``, its number in the file, and ``cells``, a list as long as ``names``.
+    preamble
+        The lines above the header.
+    """
+
+    source: str
+    names: list[str]
+    rows: pl.DataFrame
+    preamble: Sequence[str] = ()
+
+    @classmethod
+    def from_frame(cls, source: str, frame: pl.DataFrame) -> "Table":
+        """Treat a table in memory as if it had been read from a file."""
+        cells = frame.select(cells=pl.concat_list(pl.all().cast(pl.String).fill_null("")))
+        return cls(source, frame.columns, cells.with_row_index("line", offset=2))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, *aliases: str) -> int | None:
+        """The column with the first of these names that the table has, spelt exactly or else loosely."""
+        for alias in aliases:
+            exact = [i for i, name in enumerate(self.names) if name == alias]
+            found = exact or [i for i, name in enumerate(self.names) if simplify(name) == simplify(alias)]
+            if len(found) > 1:
+                raise InputError(f"{self.source} has more than one column named {alias}. Rename or remove one.")
+            if found:
+                return found[0]
+        return None
+
+    def require(self, *aliases: str) -> int:
+        """As :meth:`find`, but the column must be there."""
+        if (column := self.find(*aliases)) is None:
+            raise InputError(
+                f"{self.source} has no column {aliases[0]}; it has {examples(self.names, 12)}. Check the header."
+            )
+        return column
+
+    def filter(self, keep: pl.Series) -> "Table":
+        """Keep some of the rows."""
+        return replace(self, rows=self.rows.filter(keep))
+
+    def text(self, column: int) -> pl.Series:
+        """A column as it is written."""
+        return self.rows["cells"].list.get(column).str.strip_chars().alias(self.names[column])
+
+    def words(self, column: int) -> pl.Series:
+        """A column of text, with null where a value is missing."""
+        text = self.text(column)
+        return text.set(is_missing(text), None)
+
+    def numbers(self, column: int, recoded: pl.Series | None = None) -> pl.Series:
+        """A column of numbers, or a recoded copy of its text, with null where a value is missing."""
+        return self._parse(self.text(column) if recoded is None else recoded.fill_null(""), column, 1)
+
+    def integers(self, column: int) -> pl.Series:
+        """A column of whole numbers such as positions, which may be written ``8.1e+07`` or ``81,000,000``."""
+        text = self.text(column)
+        if (plain := text.cast(pl.Int64, strict=False)).null_count() == 0:
+            return plain
+        grouped = text.str.contains(_LOOKS_LIKE_THOUSANDS)
+        numbers = self._parse(text.str.replace_all(",", "").zip_with(grouped, text), column, 1)
+        if len(wrong := ((numbers % 1 != 0) | (numbers.abs() > 2**53)).arg_true()):
+            raise self._bad_cell(text, wrong[0], column, 1, "is not a whole number. Correct it.")
+        return numbers.cast(pl.Int64)
+
+    def matrix(self, first_column: int) -> Floats:
+        """All columns from one onwards as numbers, of shape (rows, columns), with NaN where a value is missing."""
+        cells = self.rows["cells"].list.slice(first_column).explode()
+        width = len(self.names) - first_column
+        return self._parse(cells, first_column, width).to_numpy().reshape(len(self), width)
+
+    def transposed(self, corner: str) -> "Table":
+        """Swap rows and columns, so that the first column becomes the header, under the name ``corner``."""
+        cells = self.rows["cells"].list.slice(1).list.to_array(len(self.names) - 1).to_numpy()
+        rows = pl.DataFrame({"cells": np.vstack([self.names[1:], cells]).T.tolist()})
+        return Table(self.source, [corner, *self.text(0)], rows.with_columns(line=pl.lit(None, pl.UInt32)))
+
+    def _parse(self, text: pl.Series, first_column: int, width: int) -> pl.Series:
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.has_nulls():
+            text = text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+            numbers = as_numbers(text)
+            commas = (text.str.contains(",", literal=True) & numbers.is_not_null()).arg_true()
+            has_points = (text.str.contains(".", literal=True) & numbers.is_not_null()).any()
+            if len(commas) and (has_points or text[commas].str.contains(_LOOKS_LIKE_THOUSANDS).all()):
+                cure = "has a comma that could mark decimals or thousands. Write numbers as 1234.5."
+                raise self._bad_cell(text, commas[0], first_column, width, cure)
+        doubtful = (~numbers.is_finite()).fill_null(True).arg_true()
+        if len(wrong := doubtful.filter(~is_missing(text[doubtful]))):
+            cure = "is not a finite number. Correct it, or write NA for a missing value."
+            raise self._bad_cell(text, wrong[0], first_column, width, cure)
+        return numbers.fill_nan(None)
+
+    def _bad_cell(self, text: pl.Series, index: int, first_column: int, width: int, problem: str) -> InputError:
+        line, column = self.rows["line"][index // width], self.names[first_column + index % width]
+        return InputError(f"{self.source}{f', line {line}' if line else ''}, {column}: '{text[index]}' {problem}")
+
+
+def is_missing(text: pl.Series) -> pl.Series:
+    """Whether each cell is one of the usual ways to write a missing value."""
+    return text.str.to_lowercase().is_in(MISSING_WORDS)
+
+
+def as_numbers(text: pl.Series) -> pl.Series:
+    """Read cells as numbers, with a decimal point or comma; null for those that are not."""
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def read_lines(path: Path) -> pl.DataFrame:
+    """The columns ``line`` and ``text`` of a UTF-8 file, plain or compressed, less its blank lines."""
+    if not path.is_file():
+        raise InputError(f"{path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}. Check the path.")
+    try:
+        lines = pl.read_csv(
+            path, has_header=False, schema={"text": pl.String}, separator="\x1f", quote_char=None, glob=False
+        )
+    except pl.exceptions.NoDataError:
+        lines = pl.DataFrame(schema={"text": pl.String})
+    except OSError as error:
+        raise InputError(f"{path} is truncated or unreadable ({error}). Copy or download it again.") from None
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV, in UTF-8.") from None
+    lines = lines.with_row_index("line", offset=1).filter(pl.col("text").str.contains(r'[^\s,;|"]'))
+    if lines.is_empty():
+        raise InputError(f"{path} is empty. Check that it was written or copied whole.")
+    return lines
+
+
+def read_table(path: Path, keys: Collection[str] = ()) -> Table:
+    """Read a table with a header, whatever its separator and whatever stands above the header.
+
+    Parameters
+    ----------
+    keys
+        Column names by which to know the header. If no line has one, it is the first line as wide as the last.
+    """
+    return split_table(path.name, read_lines(path), keys)
+
+
+def split_table(source: str, lines: pl.DataFrame, keys: Collection[str] = ()) -> Table:
+    """As :func:`read_table`, from the result of :func:`read_lines`."""
+    top = lines["text"].head(_HEADER_WITHIN + int(lines["text"].str.starts_with("##").sum())).to_list()
+    header, separator = _find_header(source, top, keys)
+    names = [name.strip() for name in _split_line(top[header], separator)]
+    body = lines.slice(header + 1).filter(~pl.col("text").str.starts_with("#"))
+    if body.is_empty():
+        raise InputError(f"{source} has a header but no rows. Check that it was written or copied whole.")
+    while len(names) > 1 and not names[-1]:
+        names.pop()
+    rows = body.select("line", cells=_split_lines(body["text"], separator))
+    if ((rows["cells"].list.len() == len(names) + 1) & (rows["cells"].list.last() != "")).all():
+        names.insert(0, "")  # R writes no heading over row names
+    return Table(source, names, _check_width(source, rows, len(names)), top[:header])
+
+
+def split_columns(source: str, lines: pl.DataFrame, names: Sequence[str]) -> Table:
+    """Split lines with no header, whose columns are parted by tabs or else by blanks, as in PLINK's and BED files."""
+    lines = lines.filter(~pl.col("text").str.starts_with("#"))
+    separator = "\t" if (lines["text"].str.count_matches("\t", literal=True) == len(names) - 1).all() else _BLANKS
+    rows = lines.select("line", cells=_split_lines(lines["text"], separator))
+    return Table(source, list(names), _check_width(source, rows, len(names)))
+
+
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    """Write tab-separated text with ``NA`` for missing values; see :func:`as_text`."""
+    path.write_bytes(as_text(table))
+
+
+def as_text(table: pl.DataFrame, *, header: bool = True) -> bytes:
+    """Format a table. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    formula = r"^([=+@]|-[^\d]|-\d.*[^\d])"
+    safe = table.with_columns(pl.col(pl.String).str.replace(formula, "'$1"))
+    safe.columns = pl.Series(table.columns).str.replace(formula, "'$1").to_list()
+    return safe.write_csv(separator="\t", null_value="NA", include_header=header).encode()
+
+
+def _find_header(source: str, top: Sequence[str], keys: Collection[str]) -> tuple[int, str]:
+    wanted = {simplify(key) for key in keys}
+    separators = [separator for separator in _SEPARATORS if separator in top[-1] or separator == _BLANKS]
+    widths = {separator: len(_split_line(top[-1], separator)) for separator in separators}
+    nameless = None
+    for number, line in enumerate(top):
+        for separator in separators:
+            if line.startswith("##"):
+                continue
+            cells = _split_line(line, separator)
+            n_names = sum(map(bool, cells))
+            fits = n_names > 1 and abs(len(cells) - widths[separator]) <= 1
+            if n_names > 1 and not wanted.isdisjoint(map(simplify, cells)) and (fits or separator != _BLANKS):
+                return number, separator
+            if nameless is None and fits and separator == separators[0] and n_names >= len(cells) - 1:
+                nameless = number, separator
+    if nameless is None:
+        expected = f" with a column such as {examples(keys)}" if keys else ""
+        raise InputError(
+            f"{source} has no header{expected} that is as wide as its rows. "
+            "Check that it is whole, and that its columns are parted by tabs, commas, semicolons or blanks."
+        )
+    return nameless
+
+
+def _split_line(line: str, separator: str) -> list[str]:
+    return _split_quoted([line], separator)[0]
+
+
+def _split_quoted(lines: Iterable[str], separator: str) -> list[list[str]]:
+    if separator == _BLANKS:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+
+
+def _split_lines(lines: pl.Series, separator: str) -> pl.Series:
+    if lines.str.contains('"', literal=True).any():
+        return pl.Series(_split_quoted(lines, separator), dtype=pl.List(pl.String))
+    return lines.str.extract_all(r"\S+") if separator == _BLANKS else lines.str.split(separator)
+
+
+def _check_width(source: str, rows: pl.DataFrame, width: int) -> pl.DataFrame:
+    """Refuse rows that are too short, or too long by more than empty cells."""
+    n_cells = pl.col("cells").list.len()
+    if len(uneven := rows.filter(n_cells != width)) == 0:
+        return rows
+    surplus = pl.col("cells").list.slice(width).list.join("").str.strip_chars()
+    if len(wrong := uneven.filter((n_cells < width) | (surplus != ""))):
+        line, cells = wrong.select("line", "cells").row(0)
+        is_cut = line == rows["line"][-1] and len(cells) < width
+        cure = "The file looks truncated: copy it again." if is_cut else "Mend the line; write NA in empty cells."
+        raise InputError(f"{source}, line {line}: found {len(cells)} columns, but expected {width}. {cure}")
+    return rows.with_columns(pl.col("cells").list.head(width))

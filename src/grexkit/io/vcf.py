@@ -1,0 +1,137 @@
+"""VCF and BCF genotypes: dosages where a record has ``DS``, and calls otherwise."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cyvcf2
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.genotypes import MISSING, Dosages, take_people
+from grexkit.genetics.people import People
+from grexkit.genetics.variants import split_alternates
+from grexkit.runtime.arrays import Ints, kernel
+from grexkit.runtime.errors import InputError
+from grexkit.runtime.progress import advance
+
+_SITE = ["chromosome", "position", "id", "other_allele", "effect_allele"]
+_BGZF_START = b"\x1f\x8b\x08\x04"
+_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2
+
+
+class VcfGenotypes:
+    """Genotypes in a VCF or BCF file, which needs no index. The effect allele is ALT.
+
+    Decoding is slow and sequential, so the rows that were announced are decoded in one pass into a temporary file,
+    at one byte a call or four a dosage, and read from there.
+    """
+
+    def __init__(self, path: Path) -> None:
+        _check_ending(path)
+        self._path = path
+        self.people = People(path.name, pl.DataFrame({"IID": _open(path).samples}, {"IID": pl.String}))
+        sites = [(r.CHROM, r.POS, r.ID, r.REF, ",".join(r.ALT)) for r in _records(path, samples=[])]
+        if not sites or self.people.ids.is_empty():
+            raise InputError(f"{path.name} holds no {'people' if sites else 'variants'}. Give a file with genotypes.")
+        table = pl.DataFrame(sites, _SITE, schema_overrides={"id": pl.String}, orient="row")
+        self.variants, self._sites, self._alleles = split_alternates(table)
+
+        self._wanted = np.zeros(len(self.variants), dtype=bool)
+        self._offsets = np.zeros(len(self.variants), dtype=np.int64)
+        self._item_sizes = np.zeros(len(self.variants), dtype=np.int8)  # 0 until decoded
+        self._lock = threading.Lock()
+        self._decoded = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+        weakref.finalize(self, self._decoded.close)
+
+    def prefetch(self, variants: Ints) -> None:
+        """Announce rows, to be decoded with the next that is read."""
+        self._wanted[variants] = True
+
+    def read(self, variants: Ints, people: Ints | None = None) -> Dosages:
+        """Read some rows, for some people or for all."""
+        with self._lock:
+            if not self._item_sizes[variants].all():
+                self.prefetch(variants)
+                self._decode(np.flatnonzero(self._wanted & (self._item_sizes == 0)))
+        sizes, n_people = self._item_sizes[variants].tolist(), len(self.people.ids)
+        dtypes = {1: np.int8, 4: np.float32}
+        dosages: Dosages = np.empty((len(variants), n_people), dtypes[max(sizes, default=1)])
+        for row, size, offset in zip(dosages, sizes, self._offsets[variants], strict=True):
+            row[:] = np.frombuffer(os.pread(self._decoded.fileno(), size * n_people, offset), dtypes[size])
+        return take_people(dosages, people)
+
+    def _decode(self, variants: Ints) -> None:
+        records, at = _records(self._path, lazy=True), -1
+        for done, variant in enumerate(variants, start=1):
+            while at < self._sites[variant]:
+                record, at = next(records), at + 1
+            dosages = _dosages(record, self._alleles[variant], self._path.name)
+            self._offsets[variant], self._item_sizes[variant] = self._decoded.tell(), dosages.itemsize
+            self._decoded.write(dosages.tobytes())
+            advance(f"Reading {self._path.name}", done, len(variants))
+        self._decoded.flush()
+
+
+def _dosages(record: Any, allele: int, source: str) -> Dosages:
+    fields, site = record.FORMAT, f"{source}, {record.CHROM}:{record.POS}"
+    if "GT" not in fields and "DS" not in fields:
+        raise InputError(f"{site}: the record has neither GT nor DS, or is cut short. Check the file.")
+    calls, haploid = np.int8(MISSING), np.False_
+    if "GT" in fields:
+        alleles = record.genotype.array()
+        calls, haploid = np.empty(len(alleles), dtype=np.int8), np.empty(len(alleles), dtype=bool)
+        _count(alleles, allele, calls, haploid)
+    if "DS" not in fields or not record.ALT:
+        return np.asarray(calls)
+    given = record.format("DS")
+    if given.dtype.kind != "f" or given.shape[1] < allele:
+        raise InputError(f"{site}: DS must be declared in the header as Float, with a value per ALT allele.")
+    dosages = given[:, allele - 1]
+    if np.any(haploid) and not np.any(dosages[haploid] > 1.001):  # some tools have doubled them already
+        dosages = dosages * (1 + haploid)
+    if np.any((dosages < 0) | (dosages > 2.01)):
+        raise InputError(f"{site}: a dosage lies outside 0 to 2. Check the DS field.")
+    return np.where(np.isnan(dosages), calls, dosages).astype(np.float32)
+
+
+@kernel
+def _count(alleles: Ints, allele: int, calls: Dosages, haploid: Any) -> None:
+    """Rows of ``alleles`` hold allele numbers, -1 if missing and -2 for padding, and then a phase flag."""
+    for i in range(len(alleles)):
+        first = alleles[i, 0]
+        haploid[i] = alleles.shape[1] == 2 or alleles[i, 1] == -2
+        second = first if haploid[i] else alleles[i, 1]
+        calls[i] = MISSING if first < 0 or second < 0 else np.int8(first == allele) + np.int8(second == allele)
+
+
+def _open(path: Path, **options: Any) -> Any:
+    cyvcf2.cyvcf2.set_htslib_log_level(0)
+    try:
+        return cyvcf2.VCF(str(path.resolve()), **options)
+    except Exception as error:  # noqa: BLE001 (cyvcf2 raises plain Exception)
+        raise InputError(f"{path.name} is not a readable VCF or BCF file ({error}). Check its header.") from None
+
+
+def _records(path: Path, **options: Any) -> Iterator[Any]:
+    file = _open(path, **options)
+    try:
+        yield from file
+    except Exception as error:  # noqa: BLE001 (cyvcf2 raises plain Exception)
+        raise InputError(f"{path.name} is truncated or has a broken record ({error}). Copy it again.") from None
+    finally:
+        file.close()
+
+
+def _check_ending(path: Path) -> None:
+    """Refuse a file that was cut short, which htslib may read without complaint."""
+    with path.open("rb") as file:
+        start = file.read(4)
+        file.seek(max(path.stat().st_size - len(_BGZF_END), 0))
+        end = file.read()
+    if (start == _BGZF_START and end != _BGZF_END) or (start.startswith(b"##") and not end.endswith(b"\n")):
+        raise InputError(f"{path.name} is truncated: its end is missing. Copy or download it again.")

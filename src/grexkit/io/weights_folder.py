@@ -1,0 +1,34 @@
+"""Our stored format for weights: two Parquet tables and a small manifest. ``docs/formats.md`` specifies it."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+
+from grexkit.genetics.weights import ENTRY, MODEL, Weights, conform
+from grexkit.runtime.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST, _MODELS, _ENTRIES = FILES = "weights.json", "models.parquet", "weights.parquet"
+
+
+def write_weights_folder(weights: Weights, folder: Path) -> None:
+    """Store weights in an existing folder."""
+    weights.models.write_parquet(folder / _MODELS)
+    weights.entries.write_parquet(folder / _ENTRIES)
+    manifest = {"format": "grexkit-weights", "version": FORMAT_VERSION, "scale": "per allele", "build": weights.build}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def read_weights_folder(folder: Path) -> Weights:
+    """Load stored weights."""
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} has no {MANIFEST}. Give the --out folder of grexkit train, or a weights file.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text())
+        if manifest["version"] > FORMAT_VERSION:
+            raise InputError(f"{folder} was written by a newer grexkit. Upgrade to read it.")
+        models, entries = (pl.read_parquet(folder / name, glob=False) for name in (_MODELS, _ENTRIES))
+        return Weights(folder.resolve().name, conform(models, MODEL), conform(entries, ENTRY), manifest["build"])
+    except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{folder} is truncated or damaged ({error}). Copy the whole folder again.") from None

@@ -1,0 +1,64 @@
+"""Weights as text: a plain table with a row per gene and variant, or a PGS Catalog scoring file."""
+
+import polars as pl
+
+from grexkit.genetics.weights import Weights
+from grexkit.io.tables import Table
+from grexkit.runtime.errors import InputError
+
+_WEIGHT = ("weight", "effect_weight", "beta")
+_EFFECT_ALLELE = ("effect_allele", "eff_allele", "ea", "a1")
+KEYS = (*_WEIGHT, *_EFFECT_ALLELE)
+
+_TEXT = {
+    "gene": ("gene", "gene_id", "score", "protein", "feature"),
+    "tissue": ("tissue",),
+    "symbol": ("symbol", "gene_name"),
+    "chromosome": ("hm_chr", "chromosome", "chr_name", "chr", "chrom"),
+    "id": ("hm_rsid", "id", "rsid", "snp", "variant_id", "varid"),
+    "effect_allele": _EFFECT_ALLELE,
+    "other_allele": ("other_allele", "non_effect_allele", "ref_allele", "reference_allele", "oa", "nea", "a2"),
+}
+_POSITION = ("hm_pos", "position", "chr_position", "pos", "bp", "base_pair_location")
+_FREQUENCY = ("frequency", "effect_allele_frequency", "allelefrequency_effect", "eaf")
+_NOT_ADDITIVE = ("is_dominant", "is_recessive", "is_haplotype", "is_diplotype", "is_interaction")
+
+
+def weights_from_table(table: Table, name: str) -> Weights:
+    """Read weights. ``name`` is for the tissue and, in a table with no ``gene`` column, for its one score.
+
+    A harmonised PGS Catalog file is read at its ``hm_`` positions.
+    """
+    _refuse_non_additive(table)
+    header = dict(line.lstrip("#").strip().partition("=")[::2] for line in table.preamble)
+    name = header.get("pgs_id") or header.get("omicspred_id") or name
+    table.require(*_EFFECT_ALLELE)
+    columns = {key: table.words(i) for key, aliases in _TEXT.items() if (i := table.find(*aliases)) is not None}
+    columns["weight"] = table.numbers(table.require(*_WEIGHT))
+    if (position := table.find(*_POSITION)) is not None:
+        table.require(*_TEXT["chromosome"][1:], "hm_chr")
+        columns["position"] = table.integers(position)
+    elif "id" not in columns:
+        raise InputError(f"{table.source} does not say where its variants are. Add chromosome and position, or id.")
+    if (frequency := table.find(*_FREQUENCY)) is not None:
+        columns["frequency"] = table.numbers(frequency)
+        if not columns["frequency"].is_between(0, 1).all():
+            raise InputError(f"{table.source}: {table.names[frequency]} must lie between 0 and 1. Correct it.")
+    if (given := table.find("rsid")) is not None:
+        columns["id"] = columns["id"].fill_null(table.words(given))
+    for key in ("gene", "tissue", "effect_allele", "weight"):
+        if key in columns and columns[key].has_nulls():
+            line = table.rows["line"][columns[key].is_null().arg_true()[0]]
+            raise InputError(f"{table.source}, line {line}: the {key} is missing. Fill it in or remove the line.")
+    rows = pl.DataFrame(columns).with_columns(**{key: pl.lit(name) for key in ("gene", "tissue") if key not in columns})
+    return Weights.from_rows(table.source, rows, header.get("HmPOS_build") or header.get("genome_build"))
+
+
+def _refuse_non_additive(table: Table) -> None:
+    for name in ("dosage_1_weight", *_NOT_ADDITIVE):
+        column = table.find(name)
+        if column is not None and not table.words(column).str.to_lowercase().is_in(["false", "0"]).all():
+            raise InputError(
+                f"{table.source} is not an additive score: it uses the column {name}. "
+                "Only one weight per allele can be applied; choose another score."
+            )

@@ -1,0 +1,68 @@
+"""Tables of people by scores that may be too large for memory."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from grexkit.io.tables import as_text
+from grexkit.runtime.arrays import Floats
+
+_VALUES_PER_SLAB = 2**25
+
+
+class WideTable:
+    """Takes a column at a time and gives a slab of people at a time. A column that is never set is missing.
+
+    A table of more than one slab waits in the file ``scratch``.
+    """
+
+    def __init__(self, ids: pl.DataFrame, names: Sequence[str], scratch: BinaryIO) -> None:
+        self._ids, self._names, self._scratch = ids, names, scratch
+        self._height = max(1, _VALUES_PER_SLAB // len(names))
+        self._columns: dict[int, Floats | int] = {}  # the values, or where they start in the scratch file
+
+    def set(self, column: int, values: Floats) -> None:
+        """Give a column its values."""
+        if len(self._ids) <= self._height:
+            self._columns[column] = values
+        else:
+            self._columns[column] = self._scratch.tell()
+            self._scratch.write(values.data)
+
+    def slabs(self) -> Iterator[pl.DataFrame]:
+        """The table, in runs of people."""
+        self._scratch.flush()
+        for start in range(0, len(self._ids), self._height):
+            ids = self._ids.slice(start, self._height)
+            columns = [self._read(column, start, len(ids)).alias(name) for column, name in enumerate(self._names)]
+            yield pl.DataFrame([*ids, *columns])
+
+    def write(self, path: Path) -> None:
+        """Write Parquet or tab-separated text, by the path's ending."""
+        if path.suffix == ".tsv":
+            with path.open("wb") as file:
+                for number, slab in enumerate(self.slabs()):
+                    file.write(as_text(slab, header=number == 0))
+            return
+        import pyarrow.parquet
+
+        writer = None
+        for slab in self.slabs():
+            table = slab.to_arrow()
+            options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+            writer = writer or pyarrow.parquet.ParquetWriter(path, table.schema, **options)
+            writer.write_table(table)
+        assert writer is not None
+        writer.close()
+
+    def _read(self, column: int, start: int, height: int) -> pl.Series:
+        stored = self._columns.get(column)
+        if stored is None:
+            return pl.Series(dtype=pl.Float64).clear(height)
+        if isinstance(stored, int):
+            stored = np.frombuffer(os.pread(self._scratch.fileno(), 8 * height, stored + 8 * start))
+        return pl.Series(stored)

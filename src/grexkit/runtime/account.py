@@ -1,0 +1,52 @@
+"""What a run used, inferred and left out."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+logger = logging.getLogger("grexkit")
+
+_DROPPED = pl.Schema(dict.fromkeys(("kind", "name", "source", "reason"), pl.String()))
+
+
+@dataclass
+class Account:
+    """The running record behind ``run.json`` and ``dropped.tsv``. Everything in it is also logged."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    _dropped: list[pl.DataFrame] = field(default_factory=list)
+
+    def count(self, label: str, value: int) -> None:
+        """Record how many of something there were."""
+        self.counts[label] = int(value)
+        logger.info("%s: %s", label, f"{value:,}")
+
+    def note(self, message: str) -> None:
+        """Record a choice made on the user's behalf. Reports show it, so it must name no person."""
+        if message not in self.notes:
+            self.notes.append(message)
+            logger.info("%s", message)
+
+    def warn(self, message: str) -> None:
+        """Record something that the user should look into. Reports show it, so it must name no person."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            logger.warning("%s", message)
+
+    def drop(
+        self, kind: Literal["person", "variant", "gene"], names: Iterable[str], source: str, reason: str | pl.Series
+    ) -> None:
+        """Record what was left out of ``source``, with one reason for all or a reason each."""
+        rows = pl.DataFrame({"name": pl.Series(values=names, dtype=pl.String)})
+        rows = rows.with_columns(kind=pl.lit(kind), source=pl.lit(source), reason=pl.lit(reason))
+        self._dropped.append(rows.select(_DROPPED.names()).cast(_DROPPED))
+
+    @property
+    def dropped(self) -> pl.DataFrame:
+        """Everything left out, as ``kind name source reason``."""
+        return pl.concat([pl.DataFrame(schema=_DROPPED), *self._dropped]).unique(maintain_order=True)

@@ -1,0 +1,80 @@
+"""Run independent tasks on an executor, in order, keeping what is finished."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from grexkit.runtime.errors import InputError
+from grexkit.runtime.progress import advance
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def count_threads(threads: int | None) -> int:
+    """The threads to use: as asked, or else the CPUs that the scheduler and the system allow this process."""
+    if threads is not None:
+        if threads < 1:
+            raise InputError(f"--threads must be at least 1, not {threads}.")
+        return threads
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    grants = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC"))
+    return min([allowed, *(int(grant) for grant in grants if grant.isdigit())])
+
+
+def run_tasks(
+    function: Callable[[Task], Result], tasks: Sequence[Task], *, threads: int, label: str, keep: Path | None = None
+) -> Iterator[Result]:
+    """Yield ``function(task)`` for each task, in the tasks' order.
+
+    Only a few results are held ahead of the consumer, and BLAS is held to one thread, so neither memory nor
+    rounding depends on the number of tasks or threads.
+
+    Parameters
+    ----------
+    function
+        A pure function of its task.
+    label
+        What to call the work in progress reports.
+    keep
+        A folder for finished results, which must then be plain JSON values. A task found there is not run again.
+    """
+    run = _Resumable(function, keep)
+    with threadpool_limits(1):
+        executor = ThreadPoolExecutor(threads)
+        try:
+            pending: deque[Future[Result]] = deque()
+            for done in range(len(tasks)):
+                advance(label, done, len(tasks))
+                ahead = range(done + len(pending), min(done + 2 * threads, len(tasks)))
+                pending.extend([executor.submit(run, number, tasks[number]) for number in ahead])
+                yield pending.popleft().result()
+            advance(label, len(tasks), len(tasks))
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class _Resumable(Generic[Task, Result]):
+    function: Callable[[Task], Result]
+    folder: Path | None
+
+    def __call__(self, number: int, task: Task) -> Result:
+        if self.folder is None:
+            return self.function(task)
+        path = self.folder / f"{number}.json"
+        if path.exists():
+            kept: Result = json.loads(path.read_text())
+            return kept
+        result = self.function(task)
+        aside = path.with_suffix(".part")
+        aside.write_text(json.dumps(result))
+        aside.replace(path)
+        return result

@@ -1,0 +1,127 @@
+"""The lasso and the elastic net, with a cross-validated penalty and nested cross-validation around it."""
+
+from itertools import combinations
+
+import numpy as np
+
+from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
+from grexkit.stats.folds import Folds
+
+N_PENALTIES = 50
+SMALLEST_PENALTY = 0.01
+"""The path runs from the penalty that leaves the model empty down to this share of it."""
+PATIENCE = 5
+"""The path ends once no cross-validated error has fallen for this many penalties."""
+TOLERANCE = 1e-7
+
+
+class Path:
+    """Fits of ``mean((y - b X)^2) / 2 + penalty * (mixing |b|_1 + (1 - mixing) |b|^2 / 2)`` on many training sets.
+
+    The sets go down the path together, so that one matrix product checks the optimality of them all. Coordinate
+    descent sees only the Gram matrices of a working set: the variables that have ever failed that check.
+    """
+
+    def __init__(self, x: Floats, y: Floats, folds: Folds, sets: Mask, mixing: float) -> None:
+        self._x, self._folds, self._sets, self._mixing = x, folds, sets, mixing
+        self._sizes = folds.sizes(sets)[:, None]
+        self._cross = folds.products(x, y[None], sets)[:, :, 0] / self._sizes
+        self._x_means = folds.means(x, sets)
+        self._tolerance = TOLERANCE * y.var()
+        self._fold_products = np.zeros((len(folds), 0, len(x)))  # each fold's working set x all variables
+        self._gram = np.zeros((len(sets), 0, 0))
+        self.working: Ints = np.zeros(0, dtype=np.int64)
+        self.coefficients: Floats = np.zeros((len(sets), 0))
+
+    @property
+    def largest_penalty(self) -> float:
+        """The smallest penalty at which the first set's model is empty."""
+        return float(np.abs(self._cross[0]).max() / self._mixing)
+
+    @property
+    def offsets(self) -> Floats:
+        """Each set's mean prediction in its own observations."""
+        return np.asarray(np.vecdot(self.coefficients, self._x_means[:, self.working]))
+
+    def solve(self, penalty: float) -> None:
+        """Move ``coefficients``, of shape (sets, working), to the solution at a penalty."""
+        l1, l2 = penalty * self._mixing, penalty * (1 - self._mixing)
+        while True:
+            _descend(self._gram, self._cross.take(self.working, axis=1), self.coefficients, l1, l2, self._tolerance)
+            violation = np.abs(self._gradient()).max(axis=0)
+            violation[self.working] = 0
+            if violation.max() <= l1:
+                return
+            self._admit(np.flatnonzero(violation > 0.97 * l1))
+
+    def _gradient(self) -> Floats:
+        by_fold = self._sets[:, :, None] * (self.coefficients / self._sizes)[:, None, :]
+        fitted = sum(by_fold[:, k] @ products for k, products in enumerate(self._fold_products))
+        return np.asarray(self._cross - fitted + self.offsets[:, None] * self._x_means)
+
+    def _admit(self, variables: Ints) -> None:
+        new = self._x[variables]
+        products = np.array([new[:, fold] @ self._x[:, fold].T for fold in self._folds.slices])
+        self._fold_products = np.concatenate([self._fold_products, products], axis=1)
+        self.working = np.concatenate([self.working, variables])
+        self.coefficients = np.pad(self.coefficients, ((0, 0), (0, len(variables))))
+        means = self._x_means[:, self.working]
+        rows = np.tensordot(self._sets / self._sizes, products[:, :, self.working], axes=1)
+        rows -= self._x_means[:, variables, None] * means[:, None, :]
+        self._gram = np.pad(self._gram, ((0, 0), (0, len(variables)), (0, len(variables))))
+        self._gram[:, -len(variables) :] = rows
+        self._gram[:, :, -len(variables) :] = rows.transpose(0, 2, 1)
+
+
+def cross_validate(x: Floats, y: Floats, folds: Folds, mixing: float) -> Floats:
+    """Fit standardised rows ``x`` to ``y`` at the penalty with the least cross-validated error.
+
+    Returns
+    -------
+    coefficients
+        Shape (1 + folds, variables): the fit to everyone, then the fit without each fold. Each has chosen its own
+        penalty from its own observations, so a held-out fold has had no say in the model that predicts it.
+    """
+    outer = folds.leave_one_out
+    without_two = [outer[1 + j] & outer[1 + k] for j, k in combinations(range(len(folds)), 2)]
+    sets = np.vstack([outer, without_two])
+    # judges[o, s, k]: outer model o is judged by how well set s, which is its own less fold k, predicts fold k.
+    judges = outer[:, None, :] & ~sets & ((outer[:, None, :] != sets).sum(axis=2, keepdims=True) == 1)
+    y_means = folds.means(y[None], sets)
+
+    path = Path(x, y, folds, sets, mixing)
+    best, least_error = np.zeros((len(outer), len(x))), np.full(len(outer), np.inf)
+    since_gain = 0
+    for penalty in path.largest_penalty * np.geomspace(1, SMALLEST_PENALTY, N_PENALTIES):
+        path.solve(penalty * (1 + 1e-9))
+        residuals = y - y_means + path.offsets[:, None] - path.coefficients @ x[path.working]
+        error = np.einsum("osk,sk->o", judges, np.add.reduceat(residuals**2, folds.edges[:-1], axis=1))
+        gains = np.flatnonzero(error < least_error)
+        least_error[gains] = error[gains]
+        best[np.ix_(gains, path.working)] = path.coefficients[gains]
+        since_gain = 0 if len(gains) else since_gain + 1
+        if since_gain == PATIENCE:
+            break
+    return best
+
+
+@kernel
+def _descend(grams: Floats, crosses: Floats, coefficients: Floats, l1: float, l2: float, tolerance: float) -> None:
+    for s in range(len(grams)):
+        gram, b, gradient = grams[s], coefficients[s], crosses[s]
+        for j in range(len(b)):
+            if b[j] != 0:
+                for i in range(len(b)):
+                    gradient[i] -= b[j] * gram[j, i]
+        largest = np.inf
+        while largest > tolerance:
+            largest = 0.0
+            for j in range(len(b)):
+                pull = gradient[j] + gram[j, j] * b[j]
+                excess = abs(pull) - l1
+                step = (np.sign(pull) * excess / (gram[j, j] + l2) if excess > 1e-10 * l1 else 0.0) - b[j]
+                if step != 0:
+                    b[j] += step
+                    largest = max(largest, gram[j, j] * step**2)
+                    for i in range(len(b)):
+                        gradient[i] -= step * gram[j, i]

@@ -1,0 +1,75 @@
+"""Least-squares building blocks. Variables are rows and observations are columns throughout."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
+
+ALIASED = 1e-9
+"""A variable is aliased when others leave less than this share of its variance unexplained."""
+
+
+def column_chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Cut a matrix into runs of columns that fit the processor's cache."""
+    width = max(256, 2**15 // max(n_rows, 1))
+    return (slice(start, start + width) for start in range(0, n_columns, width))
+
+
+def weighted_gram(rows: Floats, weights: Floats | Mask) -> Floats:
+    """``X W X'`` for non-negative weights, without a weighted copy of ``X``."""
+    root = np.sqrt(weights, dtype=np.float64)
+    gram = np.zeros((len(rows), len(rows)))
+    for chunk in column_chunks(*rows.shape):
+        scaled = rows[:, chunk] * root[chunk]
+        gram += scaled @ scaled.T
+    return gram
+
+
+def inverse_root(gram: Floats) -> Floats:
+    """A matrix ``R`` with ``R G R' = I`` and as many rows as ``G`` has rank; ``R'R`` is a generalised inverse."""
+    scale = np.sqrt(np.diag(gram))
+    scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 1e-7 * scale.max(initial=0))
+    values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
+    kept = values > ALIASED
+    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T * scale)
+
+
+def independent_rows(gram: Floats, floors: Floats | None = None) -> Ints:
+    """Scan variables in order and keep those that the ones already kept do not explain, as R's ``lm`` does.
+
+    Parameters
+    ----------
+    floors
+        The residual sum of squares that each variable must exceed. By default only aliased variables go.
+    """
+    floors = ALIASED * np.diag(gram) if floors is None else np.array(floors, dtype=np.float64)
+    return np.flatnonzero(_eliminate_in_order(np.array(gram, dtype=np.float64, order="C"), floors))
+
+
+def standardise(values: Floats) -> Floats:
+    """Give each row a mean of 0 and a sample standard deviation of 1; a constant row becomes 0."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    sd = np.sqrt(np.vecdot(centred, centred) / max(values.shape[-1] - 1, 1))[..., None]
+    centred *= np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-12 * np.abs(values[..., :1]))
+    return np.asarray(centred)
+
+
+@kernel
+def sweep(matrix: Floats, pivot: int) -> None:
+    """Regress one variable out of all the others in a Gram matrix, in place, leaving its own row and column at 0."""
+    column = matrix[pivot].copy()
+    for i in range(len(column)):
+        factor = column[i] / column[pivot]
+        for j in range(len(column)):
+            matrix[i, j] -= factor * column[j]
+
+
+@kernel
+def _eliminate_in_order(gram: Floats, floors: Floats) -> Floats:
+    kept = np.zeros(len(gram))
+    for i in range(len(gram)):
+        if gram[i, i] > floors[i]:
+            kept[i] = 1
+            sweep(gram, i)
+    return kept

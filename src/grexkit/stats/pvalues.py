@@ -1,0 +1,96 @@
+"""P-values on the natural-log scale, where they stay finite however strong the evidence.
+
+NaN stands for a test that could not be made, and passes through.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from grexkit.runtime.arrays import Floats
+
+SMALLEST_P = float(np.finfo(np.float64).tiny)
+_DEEP_TAIL = 1e-290
+
+
+def normal_log_p(z: ArrayLike) -> Floats:
+    """The two-sided log p-value of a standard normal score."""
+    return np.asarray(np.log(2) + special.log_ndtr(-np.abs(z)))
+
+
+def normal_score(log_p: ArrayLike) -> Floats:
+    """The absolute normal score with this two-sided log p-value."""
+    return np.asarray(np.abs(special.ndtri_exp(np.asarray(log_p) - np.log(2))))
+
+
+def chi2_log_p(statistic: ArrayLike, df: ArrayLike) -> Floats:
+    """The log of the upper tail of a chi-squared distribution."""
+    x, a = np.broadcast_arrays(np.asarray(statistic) / 2, np.asarray(df) / 2)
+    p = special.gammaincc(a, x)
+    log_p = np.array(np.log(np.maximum(p, SMALLEST_P)))
+    if (deep := p < _DEEP_TAIL).any():
+        x, a = x[deep], a[deep]  # Gamma(a, x) = x^a exp(-x) U(1, 1 + a, x); DLMF 8.5.3
+        log_p[deep] = a * np.log(x) - x + np.log(special.hyperu(1, 1 + a, x)) - special.gammaln(a)
+    return log_p
+
+
+def f_log_p(statistic: ArrayLike, df_model: ArrayLike, df_residual: ArrayLike) -> Floats:
+    """The log of the upper tail of an F distribution. With ``t**2`` and one model df, the two-sided t-test."""
+    f, b, a = np.broadcast_arrays(statistic, np.asarray(df_model) / 2, np.asarray(df_residual) / 2)
+    p = special.fdtrc(2 * b, 2 * a, f)
+    log_p = np.array(np.log(np.maximum(p, SMALLEST_P)))
+    if (deep := p < _DEEP_TAIL).any():
+        # The tail is I_x(a, b) = x^a (1 - x)^(b - 1) / (a B(a, b)) * 2F1(1, 1 - b; a + 1; -1 / odds), with
+        # odds = (1 - x) / x: DLMF 8.17.9. This far out the series converges in a few terms.
+        a, b, odds = a[deep], b[deep], (b * f / a)[deep]
+        series = special.hyp2f1(1, 1 - b, a + 1, -1 / odds)
+        log_p[deep] = (
+            (b - 1) * np.log(odds) - (a + b - 1) * np.log1p(odds) - np.log(a) - special.betaln(a, b) + np.log(series)
+        )
+    return log_p
+
+
+def cauchy_log_p(log_p: ArrayLike, *, cap: float = 0.99) -> Floats:
+    """Combine p-values along the last axis, whatever their dependence (Liu and Xie 2020).
+
+    ``T = mean(tan((1/2 - p) pi))`` and the combined p-value is ``1/2 - arctan(T) / pi``. Missing inputs are left
+    out, and a p-value of exactly 0 counts as the smallest positive float.
+
+    Parameters
+    ----------
+    cap
+        Inputs are lowered to this, because a single p-value near 1 would cancel all the others. The published rule
+        has ``cap=1``.
+    """
+    log_p = np.minimum(np.asarray(log_p, dtype=np.float64), np.log(cap))
+    log_p = np.where(np.isneginf(log_p), np.log(SMALLEST_P), log_p)
+    present = ~np.isnan(log_p)
+    log_p = np.where(present, log_p, np.log(0.5))  # whose tangent is 0
+    # Terms are scaled by the smallest p-value, so that none overflows: cot(pi p) = cos(pi p) / (pi p sinc(p)).
+    scale = log_p.min(axis=-1, initial=0)
+    p = np.exp(log_p)
+    terms = np.exp(scale[..., None] - log_p) * np.cos(np.pi * p) / (np.pi * np.sinc(p))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scaled_mean = np.where(present, terms, 0).sum(axis=-1) / present.sum(axis=-1)
+        direct = np.log(np.arctan2(np.exp(scale), scaled_mean) / np.pi)
+        return np.where(scale < np.log(_DEEP_TAIL), scale - np.log(np.pi * scaled_mean), direct)
+
+
+def bonferroni_log_p(log_p: Floats) -> Floats:
+    """Adjust for the number of tests that could be made."""
+    return np.asarray(np.minimum(log_p + np.log(max(np.count_nonzero(~np.isnan(log_p)), 1)), 0))
+
+
+def fdr_log_p(log_p: Floats) -> Floats:
+    """The Benjamini-Hochberg adjustment, over the tests that could be made."""
+    n_tests = np.count_nonzero(~np.isnan(log_p))
+    ascending = np.argsort(log_p)[:n_tests]
+    raised = log_p[ascending] + np.log(n_tests / np.arange(1, n_tests + 1))
+    adjusted = np.full(len(log_p), np.nan)
+    adjusted[ascending] = np.minimum.accumulate(raised[::-1])[::-1]
+    return adjusted
+
+
+def to_p(log_p: ArrayLike) -> Floats:
+    """Leave the log scale. The result is never 0: it stops at the smallest positive float, 2.2e-308."""
+    return np.asarray(np.maximum(np.exp(log_p), SMALLEST_P))

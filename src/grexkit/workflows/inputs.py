@@ -1,0 +1,99 @@
+"""What the public functions accept, and how each kind of input becomes a core type."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+from grexkit.genetics.genotypes import Cohort, Genotypes
+from grexkit.genetics.harmonise import Matching
+from grexkit.genetics.people import join_people
+from grexkit.genetics.weights import Weights
+from grexkit.io.genotypes import find_genotypes, open_genotypes
+from grexkit.io.tables import Table, read_table
+from grexkit.io.weights import read_weights
+from grexkit.io.weights_table import weights_from_table
+from grexkit.runtime.account import Account
+from grexkit.runtime.errors import InputError, examples
+
+File: TypeAlias = str | PathLike[str]
+Names: TypeAlias = str | Sequence[str]
+TableInput: TypeAlias = File | pl.DataFrame
+TablesInput: TypeAlias = TableInput | Sequence[TableInput]
+GenotypesInput: TypeAlias = File | Genotypes | Sequence[File | Genotypes]
+WeightsInput: TypeAlias = TableInput | Weights | Sequence[TableInput | Weights]
+MatchOn: TypeAlias = Literal["auto", "position", "id"]
+
+
+def listed(value: Any) -> list[Any]:
+    """One value or several as a list, and None as an empty one."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def require(condition: bool, message: str) -> None:
+    """Refuse an option that is out of range."""
+    if not condition:
+        raise InputError(message)
+
+
+def load_table(source: TableInput, role: str, keys: Collection[str]) -> Table:
+    """Read a table from a file, or take it from memory under the name of its role."""
+    return Table.from_frame(f"the {role}", source) if isinstance(source, pl.DataFrame) else read_table(Path(source), keys)
+
+
+def load_genotypes(sources: GenotypesInput, account: Account) -> Cohort:
+    """Open one or more sets of genotypes, and keep the people who are in all of them."""
+    found = [source if isinstance(source, Genotypes) else find_genotypes(Path(source)) for source in listed(sources)]
+    require(bool(found), "No genotypes were given. Name them with --genotypes.")
+    parts = [open_genotypes(source) if isinstance(source, Path) else source for source in dict.fromkeys(found)]
+    cohort = Cohort.of(parts, join_people([part.people for part in parts], account))
+    require(len(cohort.people.ids) > 0, f"Everyone in {cohort.people.source} has a negative ID, which marks withdrawal.")
+    account.count(f"People in {cohort.people.source}", len(cohort.people.ids))
+    account.count(f"Variants in {cohort.people.source}", len(cohort.variants))
+    return cohort
+
+
+def load_weights(sources: WeightsInput, account: Account) -> list[Weights]:
+    """Read one or more sets of weights. Sets that share a gene and a tissue name are renamed after their files."""
+    sets = [_load_one_set(source) for source in listed(sources)]
+    require(bool(sets), "No weights were given. Name them with --weights.")
+    if _repeated_models(sets):
+        sets = [replace(one, models=one.models.with_columns(tissue=pl.lit(one.source))) for one in sets]
+    if repeats := _repeated_models(sets):
+        raise InputError(f"The weights hold {examples(repeats)} more than once. Give each file once, under its own name.")
+    for one in sets:
+        account.count(f"Models in {one.source}", len(one.models))
+    return sets
+
+
+def load_matching(match_on: MatchOn, min_overlap: float, fasta: File | None, absent_as_reference: bool) -> Matching:
+    """Gather the options that govern how variants are matched."""
+    require(0 <= min_overlap <= 1, f"--min-overlap is a share between 0 and 1, not {min_overlap}.")
+    if fasta is None:
+        require(not absent_as_reference, "--absent-as-reference needs the reference genome. Add --fasta.")
+        return Matching(match_on, min_overlap)
+    from grexkit.io.fasta import Fasta
+
+    return Matching(match_on, min_overlap, Fasta(Path(fasta)), absent_as_reference)
+
+
+def model_names(models: pl.DataFrame) -> pl.Series:
+    """Name each model by its gene, or by ``tissue:gene`` where there are several tissues."""
+    of_genes = models.filter(pl.col("gene") != pl.col("tissue"))
+    qualify = pl.lit(of_genes["tissue"].n_unique() > 1) & (pl.col("gene") != pl.col("tissue"))
+    return models.select(pl.when(qualify).then(pl.col("tissue") + ":" + pl.col("gene")).otherwise("gene")).to_series()
+
+
+def _load_one_set(source: TableInput | Weights) -> Weights:
+    if isinstance(source, pl.DataFrame):
+        return weights_from_table(Table.from_frame("the weights", source), "weights")
+    return source if isinstance(source, Weights) else read_weights(Path(source))
+
+
+def _repeated_models(sets: Sequence[Weights]) -> list[str]:
+    counts = Counter(row for one in sets for row in one.models.select("gene", "tissue").rows())
+    return [f"{gene} in {tissue}" for (gene, tissue), count in counts.items() if count > 1]

@@ -1,0 +1,199 @@
+"""``grexkit predict``."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.alignment import Alignment, align
+from grexkit.genetics.genotypes import Genotypes
+from grexkit.genetics.scoring import ScoreMatrix, Scores, score
+from grexkit.io.wide import WideTable
+from grexkit.runtime.account import Account
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.errors import InputError
+from grexkit.runtime.tasks import run_tasks
+from grexkit.workflows.inputs import (
+    File,
+    GenotypesInput,
+    MatchOn,
+    WeightsInput,
+    load_genotypes,
+    load_matching,
+    load_weights,
+    model_names,
+)
+from grexkit.workflows.recording import Run, recorded
+
+NO_VARIANTS = "none of its variants is in the genotypes"
+_VALUES_PER_TASK = 2**22
+_CALLS_PER_TASK = 2**26
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What :func:`predict` returns: the tables of its folder, and the content of ``run.json``."""
+
+    genes: pl.DataFrame
+    variants: pl.DataFrame
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+    _load: Callable[[], pl.DataFrame]
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """``IID``, then a column per gene or score. With ``out``, it is read from there on first use."""
+        return self._load()
+
+
+def predict(
+    *,
+    genotypes: GenotypesInput,
+    weights: WeightsInput,
+    out: File | None = None,
+    format: Literal["parquet", "tsv"] = "parquet",
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    fasta: File | None = None,
+    absent_as_reference: bool = False,
+    threads: int | None = None,
+    force: bool = False,
+) -> Prediction:
+    """Predict expression, protein levels or polygenic scores from genotypes.
+
+    Every gene and tissue is made in one pass over the genotypes.
+
+    Parameters
+    ----------
+    genotypes
+        PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
+    weights
+        Folders from train, PredictDB files, PGS Catalog files, or tables with the columns gene, chromosome,
+        position, effect_allele, other_allele and weight.
+    out
+        The folder to write to.
+    format
+        The format of the predictions.
+    match_on
+        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
+    min_overlap
+        Stop if less than this share of the variants match.
+    fasta
+        The reference genome, to settle indels whose alleles are given the other way round.
+    absent_as_reference
+        Take everyone to have the reference allele at sites that the genotypes lack. Needs --fasta.
+    threads
+        How many threads to use; by default, all that this job is allowed.
+    force
+        Replace other results in the folder.
+    """
+    arguments = dict(locals())
+    name = f"predictions.{format}"
+    writes = (name, "genes.tsv", "variants.tsv")
+    with recorded("predict", arguments, inputs=("genotypes", "weights", "fasta"), writes=writes) as run:
+        matching = load_matching(match_on, min_overlap, fasta, absent_as_reference)
+        models = load_weights(weights, run.account)
+        cohort = load_genotypes(genotypes, run.account)
+        alignment = align(models, cohort, matching, run.account)
+        genes = _list_genes(alignment, run.account)
+        run.write("genes.tsv", genes.drop("model"))
+        run.write("variants.tsv", alignment.variants)
+
+        ids = cohort.people.ids
+        ids = ids.select("IID", "FID") if ids["IID"].is_duplicated().any() else ids.select("IID")
+        kept = genes.drop_nulls("column")
+        if clashes := set(ids.columns) & set(kept["column"]):
+            raise InputError(f"The weights have a gene named {clashes.pop()}, like the column of IDs. Rename it.")
+        columns = dict(kept.with_row_index().select("model", "index").rows())
+        with tempfile.TemporaryFile(dir=run.output.staging if run.output else None) as scratch:
+            table = WideTable(ids, kept["column"].to_list(), scratch)
+            for model, values in _stream_scores(cohort, alignment.matrix(), run):
+                if model in columns:
+                    table.set(columns[model], values)
+            if run.output:
+                table.write(run.output.staging / name)
+                load = partial(_read_predictions, run.output.folder.resolve() / name, ids.columns)
+            else:
+                load = pl.concat(table.slabs()).clone
+    return Prediction(genes.drop("model"), alignment.variants, run.account.dropped, run.record, load)
+
+
+def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
+    """Say what becomes of each model. Those that cannot be predicted at all get no ``column``."""
+    models = alignment.models
+    status = (
+        pl.when(~pl.col("linear"))
+        .then(pl.lit("only the model of its square passed training"))
+        .when(~pl.col("covered"))
+        .then(pl.lit("its chromosome is not in the genotypes"))
+        .when(pl.col("n_linear") == 0)
+        .then(pl.lit(NO_VARIANTS))
+        .otherwise(pl.lit("ok"))
+    )
+    genes = models.with_row_index("model").select(
+        "model",
+        "gene",
+        "tissue",
+        "symbol",
+        pl.when(pl.col("linear") & pl.col("covered")).then(model_names(models)).alias("column"),
+        pl.col("n_linear").alias("n_variants"),
+        "n_model_variants",
+        "variance_kept",
+        status.alias("status"),
+    )
+    failed = genes.filter(pl.col("status") != "ok")
+    if len(failed) == len(genes):
+        raise InputError(f"No model can be predicted; for {genes['gene'][0]}, {genes['status'][0]}. Check --weights.")
+    for (tissue,), rows in failed.partition_by("tissue", as_dict=True).items():
+        account.drop("gene", rows["gene"], tissue, rows["status"])
+    account.count("Models predicted", len(genes) - len(failed))
+    if n_partial := len(genes.filter(pl.col("variance_kept") < 0.5, status="ok")):
+        account.warn(f"Models that keep under half of their variance in these genotypes: {n_partial:,}; see genes.tsv.")
+    return genes
+
+
+def _stream_scores(genotypes: Genotypes, matrix: ScoreMatrix, run: Run) -> Iterator[tuple[int, Floats]]:
+    """Yield each score when its last variant has been read. Tasks are runs of variants, so none is read twice."""
+    tasks = [matrix.take(entries) for entries in _cut(matrix, len(genotypes.people.ids))]
+    last_task = np.zeros(len(matrix.offsets), dtype=np.int64)
+    for number, (scores, _) in enumerate(tasks):
+        last_task[scores] = number
+    parts: Iterator[Scores] = run_tasks(
+        partial(score, genotypes), [part for _, part in tasks], threads=run.threads, label="Predicting"
+    )
+    unfinished: dict[int, Floats] = {}
+    n_filled = 0
+    for number, part in enumerate(parts):
+        n_filled += part.n_filled
+        for model, values in zip(tasks[number][0].tolist(), part.values, strict=True):
+            total = values + unfinished.pop(model, matrix.offsets[model])
+            if last_task[model] == number:
+                yield model, total
+            else:
+                unfinished[model] = total
+    if n_filled:
+        run.account.count("Missing calls filled", n_filled)
+        source = "the cohort's mean where the weights give none" if np.isnan(matrix.fill).any() else "training"
+        run.account.note(f"Missing calls are filled with the mean dosage, from {source}.")
+
+
+def _cut(matrix: ScoreMatrix, n_people: int) -> Iterator[slice]:
+    """Cut the weights between variants, so that no piece reads many calls or starts many scores."""
+    variants, starts, variant_rank = np.unique(matrix.variant, return_index=True, return_inverse=True)
+    first_weights: Ints = np.unique(matrix.score, return_index=True)[1]
+    scores_started = np.cumsum(np.bincount(variant_rank[first_weights], minlength=len(variants)))
+    load = n_people * (np.arange(len(variants)) / _CALLS_PER_TASK + scores_started / _VALUES_PER_TASK)
+    edges = [*starts[np.flatnonzero(np.diff(load.astype(np.int64), prepend=-1))], len(matrix.variant)]
+    return map(slice, edges[:-1], edges[1:])
+
+
+def _read_predictions(path: Path, ids: list[str]) -> pl.DataFrame:
+    if path.suffix == ".parquet":
+        return pl.read_parquet(path, glob=False)
+    text = pl.read_csv(path, separator="\t", infer_schema=False, glob=False)
+    return text.with_columns(pl.exclude(ids).cast(pl.Float64, strict=False))

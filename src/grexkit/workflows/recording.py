@@ -1,0 +1,111 @@
+"""What every command does around its work: claim the folder, keep the account, write the record."""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from grexkit.io.tables import write_table
+from grexkit.runtime.account import Account
+from grexkit.runtime.output import Output, claim
+from grexkit.runtime.tasks import count_threads
+from grexkit.workflows.inputs import listed
+
+_PACKAGES = ("grexkit", "numpy", "scipy", "numba", "polars")
+_NO_EFFECT_ON_RESULTS = ("out", "threads", "force")
+_IN_MEMORY = "(in memory)"
+_COMPANIONS = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam", ".bgen", ".sample", ".vcf", ".vcf.gz", ".bcf")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A command in progress. ``output`` is None when nothing is to be written."""
+
+    command: str
+    options: Mapping[str, Any]
+    inputs: Mapping[str, list[str]]
+    threads: int
+    output: Output | None
+    account: Account = field(default_factory=Account)
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def finished_tasks(self) -> Path | None:
+        """Where to keep finished tasks, so that a killed run resumes."""
+        return self.output.finished_tasks if self.output else None
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The content of ``run.json``."""
+        return {
+            "command": self.command,
+            "versions": {name: version(name) for name in _PACKAGES},
+            "options": self.options,
+            "inputs": self.inputs,
+            "counts": self.account.counts,
+            "notes": self.account.notes,
+            "warnings": self.account.warnings,
+            "seconds": round(time.monotonic() - self.started, 2),
+        }
+
+    def write(self, name: str, table: pl.DataFrame) -> None:
+        """Write a table, if there is a folder."""
+        if self.output:
+            write_table(table, self.output.staging / name)
+
+
+@contextmanager
+def recorded(
+    command: str, arguments: Mapping[str, Any], *, inputs: Collection[str] = (), writes: Collection[str]
+) -> Iterator[Run]:
+    """Run a command so that its folder gets the whole result, with ``run.json`` and ``dropped.tsv``, or nothing.
+
+    Parameters
+    ----------
+    arguments
+        All the arguments of the public function, among them ``out``, ``threads`` and ``force``.
+    inputs
+        The arguments that are files.
+    writes
+        The other names that the command may create in its folder.
+    """
+    options = json.loads(json.dumps(dict(arguments), default=_as_json))
+    given = {name: listed(options[name]) for name in inputs if options[name] is not None}
+    threads = count_threads(arguments["threads"])
+    if arguments["out"] is None:
+        yield Run(command, options, given, threads, None)
+        return
+    files = [file for names in given.values() for name in names for file in _files_of(Path(name))]
+    job = {name: value for name, value in options.items() if name not in (*_NO_EFFECT_ON_RESULTS, *inputs)}
+    stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    roles = {name: [uuid.uuid4().hex if v == _IN_MEMORY else str(Path(v).resolve()) for v in given[name]] for name in given}
+    fingerprint = hashlib.sha256(json.dumps([command, version("grexkit"), job, roles, stamps]).encode()).hexdigest()
+    names = (*writes, "dropped.tsv")
+    with claim(Path(arguments["out"]), fingerprint, writes=names, reads=files, force=arguments["force"]) as output:
+        run = Run(command, options, given, threads, output)
+        yield run
+        run.write("dropped.tsv", run.account.dropped)
+        output.publish(run.record)
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if hasattr(value, "dtype") and hasattr(value, "item") else _IN_MEMORY
+
+
+def _files_of(path: Path) -> list[Path]:
+    """The files that an input stands for: itself, its companions, or a folder's contents."""
+    if path.is_dir():
+        return sorted(file for file in path.iterdir() if file.is_file())
+    prefix = path.with_suffix("") if path.suffix in _COMPANIONS else path
+    return [file for file in dict.fromkeys([path, *(Path(f"{prefix}{end}") for end in _COMPANIONS)]) if file.is_file()]

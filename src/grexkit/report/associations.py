@@ -1,0 +1,69 @@
+"""Labels and summaries for a table of gene-trait associations.
+
+An *analysis* is a test together with what it was trained on. Within a trait, each analysis is one family of
+p-values: it has its own multiple-testing correction, Manhattan panel and QQ line.
+"""
+
+from statistics import NormalDist
+
+import polars as pl
+
+ALPHA = 0.05
+FEWEST_FOR_INFLATION = 10
+QUESTIONS = {
+    "linear": "Does the trait rise or fall with predicted expression? This is the standard TWAS test.",
+    "quadratic": "Is the trait associated with predicted squared expression?",
+    "linear-quadratic": "Do the linear and squared terms together explain any of the trait?",
+    "nonlinear": "Does the squared term explain anything that additive effects do not?",
+    "delivr": "Does a curve of any shape, learned by a neural network, predict the trait in people it has not seen?",
+    "delivr-nonlinear": "Does that learned curve explain anything that additive effects do not?",
+    "combined": "Does any method find an association? Their p-values are merged by the Cauchy combination test.",
+}
+TEXT_COLUMNS = ("gene", "tissue", "test", "status", "trait", "trained_on", "symbol", "chromosome")
+NUMBER_COLUMNS = ("effect", "se", "z", "p", "neg_log10_p", "fdr", "bonferroni")
+
+TESTED = pl.col("neg_log10_p").is_not_null()
+
+
+def annotate(results: pl.DataFrame) -> pl.DataFrame:
+    """Sort results from strongest to weakest and add the columns that tables and figures share.
+
+    These are ``label`` (the gene's symbol, or else its ID), ``hit``, and ``analysis``, an enumeration with the
+    known tests first and in their usual order.
+    """
+    results = results.with_columns(
+        pl.col(TEXT_COLUMNS).cast(pl.String),
+        pl.col(NUMBER_COLUMNS).cast(pl.Float64).fill_nan(None),
+        pl.col("position").cast(pl.Int64),
+    ).with_columns(
+        label=pl.coalesce("symbol", "gene"),
+        hit=(pl.col("bonferroni") < ALPHA).fill_null(False),
+        analysis=pl.coalesce(pl.format("{}: {}", "test", "trained_on"), "test"),
+    )
+    place = pl.col("test").replace_strict(list(QUESTIONS), list(range(len(QUESTIONS))), default=len(QUESTIONS))
+    analyses = results.unique("analysis").sort(place, "analysis")["analysis"]
+    return results.cast({"analysis": pl.Enum(analyses)}).sort(
+        "neg_log10_p", descending=True, nulls_last=True, maintain_order=True
+    )
+
+
+def summarise(results: pl.DataFrame) -> pl.DataFrame:
+    """Count the tests and hits of each trait and analysis in annotated results, and find its genomic inflation."""
+    summary = results.group_by("trait", "analysis").agg(
+        tested=TESTED.sum(),
+        untested=TESTED.not_().sum(),
+        hits=pl.col("hit").sum(),
+        fdr_hits=(pl.col("fdr") < ALPHA).sum(),
+        median_p=pl.when(TESTED.sum() >= FEWEST_FOR_INFLATION).then(pl.col("p").median()),
+    )
+    inflation = [None if p is None else genomic_inflation(p) for p in summary["median_p"]]
+    return summary.with_columns(inflation=pl.Series(inflation, dtype=pl.Float64)).sort("trait", "analysis")
+
+
+def genomic_inflation(median_p: float) -> float:
+    """Genomic lambda: the median p-value as a chi-square with one degree of freedom, over its null expectation.
+
+    Going through p-values puts tests with different degrees of freedom on one scale.
+    """
+    quantile = NormalDist().inv_cdf
+    return (quantile(median_p / 2) / quantile(0.25)) ** 2

@@ -1,0 +1,86 @@
+"""Groups of people from the simulated population, and what is measured on them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy.special import expit
+
+from grexkit.methods.simulate.genome import Locus
+from grexkit.methods.simulate.population import Haplotypes
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.seeds import generator
+
+_AGES = (40, 70)
+_BATCHES = ("plateA", "plateB", "plateC")
+_COVARIATE_VARIANCE = 0.1
+_BASELINE_LOG_ODDS = -1.5
+_LOG_ODDS_PER_TRAIT_UNIT = 2.0
+_PROXY_CORRELATIONS = {"proxy1": 0.8, "proxy2": 0.6}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """People who are drawn again, the same each time, whenever a locus is asked for.
+
+    Cohorts of different names share no one. A cohort must be large enough for every covariate to vary.
+    """
+
+    name: str
+    n_people: int
+    seed: int
+
+    @cached_property
+    def covariates(self) -> pl.DataFrame:
+        """``IID age sex batch``; sex is 1 for male and 2 for female, and batch is text."""
+        rng = generator(self.seed, self.name, "covariates")
+        return pl.DataFrame(
+            {
+                "IID": [f"{self.name}{number + 1:06d}" for number in range(self.n_people)],
+                "age": rng.integers(*_AGES, size=self.n_people),
+                "sex": rng.integers(1, 3, size=self.n_people),
+                "batch": rng.choice(_BATCHES, size=self.n_people),
+            }
+        )
+
+    def haplotypes(self, locus: Locus) -> Haplotypes:
+        """The people's two copies of a locus."""
+        return locus.region.haplotypes(self.n_people, generator(self.seed, self.name, "haplotypes", locus.number))
+
+    def measured_expression(self, locus: Locus) -> Floats:
+        """True expression plus the effects of covariates; shape (genes, people)."""
+        people = self.haplotypes(locus)
+        return np.array([self._expression(locus, name, people) + self._covariate_effect(name) for name in locus.genes])
+
+    def phenotypes(self, loci: Iterable[Locus]) -> pl.DataFrame:
+        """``IID trait disease proxy1 proxy2``.
+
+        The trait is the sum of the effects of genes and covariates, plus normal noise that brings its variance to 1.
+        The log odds of disease are linear in the same sum. The proxies are the trait with more noise.
+        """
+        signal, variance = self._covariate_effect("trait"), _COVARIATE_VARIANCE
+        for locus in loci:
+            for name, effect in locus.effects.items():
+                signal = signal + effect(self._expression(locus, name, self.haplotypes(locus)))
+                variance += effect.variance
+        rng = generator(self.seed, self.name, "phenotypes")
+        trait = rng.normal(signal, np.sqrt(1 - variance))
+        disease = rng.binomial(1, expit(_BASELINE_LOG_ODDS + _LOG_ODDS_PER_TRAIT_UNIT * signal))
+        proxies = {name: rng.normal(r * trait, np.sqrt(1 - r**2)) for name, r in _PROXY_CORRELATIONS.items()}
+        return pl.DataFrame({"IID": self.covariates["IID"], "trait": trait, "disease": disease, **proxies})
+
+    def _expression(self, locus: Locus, name: str, people: Haplotypes) -> Floats:
+        return locus.genes[name].expression(people, generator(self.seed, self.name, "expression", name))
+
+    def _covariate_effect(self, outcome: str) -> Floats:
+        """What the covariates add to a gene or the trait, with the same coefficients in every cohort."""
+        signs = generator(self.seed, "covariate effects", outcome).choice([-1, 1], size=len(self._covariate_scores))
+        return np.asarray(np.sqrt(_COVARIATE_VARIANCE / len(signs)) * signs @ self._covariate_scores)
+
+    @cached_property
+    def _covariate_scores(self) -> Floats:
+        """Age, sex and the batch's rank, standardised; shape (covariates, people)."""
+        scores = self.covariates.select("age", "sex", pl.col("batch").rank("dense")).to_numpy().T
+        return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / scores.std(axis=1, keepdims=True))

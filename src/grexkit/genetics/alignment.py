@@ -12,7 +12,11 @@ from grexkit.genetics.scoring import ScoreMatrix
 from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.genetics.weights import LINEAR, QUADRATIC, Weights
 from grexkit.runtime.account import Account
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import InputError
 
+NO_VARIANTS = "none of its variants is in the genotypes"
+NO_CHROMOSOME = "its chromosome is not in the genotypes"
 _TERM = ["model", "term"]
 
 
@@ -37,7 +41,7 @@ class Alignment:
 
     models: pl.DataFrame
     entries: pl.DataFrame
-    offsets: np.ndarray
+    offsets: Floats
     variants: pl.DataFrame
 
     def matrix(self, terms: Sequence[int] = (LINEAR,)) -> ScoreMatrix:
@@ -49,10 +53,32 @@ class Alignment:
         return ScoreMatrix(score, row, weight, fill, self.offsets[:, list(terms)].ravel())
 
 
-def align(weights: Sequence[Weights], genotypes: Genotypes, matching: Matching, account: Account) -> Alignment:
-    """Harmonise each set of weights with the genotypes, and number all their models in a row."""
-    genotypes.prefetch(np.concatenate([candidates(part.entries, genotypes.variants) for part in weights]))
-    parts = [_align_one(part, genotypes, matching, account) for part in weights]
+def align(
+    weights: Sequence[Weights], cohorts: Sequence[Genotypes], matching: Matching, account: Account
+) -> list[Alignment]:
+    """Harmonise each set of weights with each cohort, and number all their models in a row.
+
+    A variant is used only if every cohort has it, so that a prediction means the same in all of them.
+    """
+    for cohort in cohorts:
+        cohort.prefetch(np.concatenate([candidates(one.entries, cohort.variants) for one in weights]))
+    parts: list[list[Alignment]] = [[] for _ in cohorts]
+    for one in weights:
+        distinct = one.entries.filter(pl.col("weight") != 0).group_by(*VARIANT, maintain_order=True)
+        variants = distinct.agg(pl.mean("frequency"))
+        if variants.is_empty():
+            raise InputError(f"Every weight in {one.source} is 0. Check the file.")
+        all_matches = [harmonise(variants, one.source, cohort, matching, account) for cohort in cohorts]
+        shared = pl.select(pl.all_horizontal(matches["row"].is_not_null() for matches in all_matches)).to_series()
+        unshared = ~pl.lit(shared) & pl.col("row").is_not_null()
+        status = pl.when(unshared).then(pl.lit("not usable in the other cohort")).otherwise("status")
+        for aligned, cohort, matches in zip(parts, cohorts, all_matches, strict=True):
+            matches = matches.with_columns(row=pl.when(shared).then("row"), status=status)
+            aligned.append(_place(one, matches, cohort, matching, account))
+    return [_concatenate(aligned) for aligned in parts]
+
+
+def _concatenate(parts: Sequence[Alignment]) -> Alignment:
     firsts = np.cumsum([0, *(len(part.models) for part in parts)])[:-1].tolist()
     return Alignment(
         pl.concat(part.models for part in parts),
@@ -62,11 +88,11 @@ def align(weights: Sequence[Weights], genotypes: Genotypes, matching: Matching, 
     )
 
 
-def _align_one(weights: Weights, genotypes: Genotypes, matching: Matching, account: Account) -> Alignment:
+def _place(
+    weights: Weights, matches: pl.DataFrame, genotypes: Genotypes, matching: Matching, account: Account
+) -> Alignment:
     target = genotypes.people.source
     entries = weights.entries.filter(pl.col("weight") != 0)
-    distinct = entries.group_by(*VARIANT, maintain_order=True).agg(pl.mean("frequency"))
-    matches = harmonise(distinct, weights.source, genotypes, matching, account)
     found = genotypes.variants.select(pl.all().gather(matches["row"]))
     matches = matches.with_columns(their_chromosome=found["chromosome"], their_position=found["position"])
     lost = matches.filter(pl.col("row").is_null())
@@ -122,7 +148,9 @@ def _constant_dosage(entries: pl.DataFrame, matching: Matching) -> pl.Series:
     constant = dosage.to_series().fill_null(0)
     if matching.absent_as_reference and (reference := matching.reference):
         absent = ((entries["status"] == ABSENT) & entries["position"].is_not_null()).arg_true()
-        for index, (chromosome, position, _, *alleles) in zip(absent, entries[absent, list(VARIANT)].rows(), strict=True):
+        for index, (chromosome, position, _, *alleles) in zip(
+            absent, entries[absent, list(VARIANT)].rows(), strict=True
+        ):
             fits = [reference.reads(chromosome, position, allele or "?") for allele in alleles]
             if sum(fits) == 1:
                 constant[index] = 2.0 * fits[0]

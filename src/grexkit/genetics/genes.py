@@ -21,7 +21,9 @@ def look_up(names: pl.Series, annotation: pl.DataFrame) -> pl.DataFrame:
         is_y_copy = pl.col("chromosome").eq_missing("Y") & pl.col("chromosome").eq_missing("X").any().over("key")
         spans = keyed.filter(~is_y_copy).group_by("key")
         spans_table = spans.agg(
-            pl.min("symbol", "chromosome", "start"), pl.max("end"), unique=pl.col("chromosome").drop_nulls().n_unique() < 2
+            pl.min("symbol", "chromosome", "start"),
+            pl.max("end"),
+            unique=pl.col("chromosome").drop_nulls().n_unique() < 2,
         )
         keys = names.to_frame("gene").select(key=ours)
         rows = keys.join(spans_table.filter("unique"), on="key", how="left", maintain_order="left")

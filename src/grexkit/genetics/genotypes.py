@@ -163,6 +163,15 @@ def centre(dosages: Dosages, means: Floats, dtype: type[np.floating[Any]] = np.f
     return centred
 
 
+def centred_products(dosages: Dosages, means: Floats, values: Floats) -> Floats:
+    """``centre(dosages, means) @ values``, without the centred copy."""
+    if dosages.shape != (len(means), len(values)):
+        raise ValueError(f"Got {len(means)} means and {len(values)} values for dosages of shape {dosages.shape}.")
+    products = np.empty(len(dosages))
+    _multiply(dosages, means, values, products)
+    return products
+
+
 def allele_frequencies(genotypes: Genotypes, variants: Ints) -> Floats:
     """The frequency of each variant's effect allele; NaN if nobody has a call."""
     n_people = len(genotypes.people.ids)
@@ -190,3 +199,12 @@ def _centre(dosages: Dosages, means: Floats, out: Floats) -> None:
         mean, zero = means[j], means[j] - means[j]
         for i in range(dosages.shape[1]):
             out[j, i] = zero if dosages[j, i] < 0 else dosages[j, i] - mean
+
+
+@kernel
+def _multiply(dosages: Dosages, means: Floats, values: Floats, out: Floats) -> None:
+    for j in range(len(dosages)):
+        mean, total = means[j], 0.0
+        for i in range(len(values)):
+            total += values[i] * (0.0 if dosages[j, i] < 0 else dosages[j, i] - mean)
+        out[j] = total

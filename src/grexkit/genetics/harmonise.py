@@ -82,7 +82,7 @@ def harmonise(
 def conflicting_copies(genotypes: Genotypes, rows: Ints) -> Ints:
     """Of some rows, those that hold the same variant as another of them but different genotypes."""
     listed = genotypes.variants[rows].with_columns(row=rows, swapped=_EFFECT > _OTHER)
-    site = ["chromosome", "position", pl.min_horizontal(_EFFECT, _OTHER), pl.max_horizontal(_OTHER, _EFFECT)]
+    site = [pl.col("chromosome", "position"), pl.min_horizontal(_EFFECT, _OTHER), pl.max_horizontal(_OTHER, _EFFECT)]
     copies = listed.group_by(*site).agg("row", "swapped").filter(pl.col("row").list.len() > 1)
     conflicts = [rows for rows, swapped in copies.select("row", "swapped").rows() if _differ(genotypes, rows, swapped)]
     return np.array([row for rows in conflicts for row in rows], dtype=np.int64)

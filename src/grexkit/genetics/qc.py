@@ -3,7 +3,7 @@
 import numpy as np
 
 from grexkit.genetics.genotypes import Dosages
-from grexkit.runtime.arrays import Floats, Ints, kernel
+from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
 from grexkit.stats.linalg import independent_rows
 
 _VARIANTS_PER_STEP = 64
@@ -54,7 +54,7 @@ class Span:
 
     def offer(self, centred: Floats) -> Ints:
         """Scan centred dosages in order, and return the rows that are kept."""
-        kept = [np.zeros(0, dtype=np.int64)]
+        kept: list[Ints] = [np.zeros(0, dtype=np.int64)]
         for start in range(0, len(centred), _VARIANTS_PER_STEP):
             block = centred[start : start + _VARIANTS_PER_STEP]
             residuals = block - (block @ self._basis.T) @ self._basis
@@ -67,7 +67,7 @@ class Span:
 
 
 @kernel
-def _first_unlinked(linked: Floats) -> Floats:
+def _first_unlinked(linked: Mask) -> Floats:
     kept = np.ones(len(linked))
     for j in range(len(linked)):
         for earlier in range(j):
@@ -81,11 +81,11 @@ def _test_calls(dosages: Dosages, p: Floats) -> None:
     for j in range(len(dosages)):
         n_0 = n_1 = n_2 = n_called = 0
         for i in range(dosages.shape[1]):
-            dosage = np.float32(dosages[j, i])
+            dosage = float(dosages[j, i])
             n_called += dosage >= 0
-            n_0 += abs(dosage) <= np.float32(0.1)
-            n_1 += abs(dosage - np.float32(1)) <= np.float32(0.1)
-            n_2 += abs(dosage - np.float32(2)) <= np.float32(0.1)
+            n_0 += abs(dosage) <= 0.1001
+            n_1 += abs(dosage - 1) <= 0.1001
+            n_2 += abs(dosage - 2) <= 0.1001
         if n_0 + n_1 + n_2 >= 0.9 * n_called > 0:
             p[j] = _exact_test(n_1, min(n_0, n_2), max(n_0, n_2))
 

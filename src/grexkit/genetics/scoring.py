@@ -1,5 +1,6 @@
 """The one scoring kernel: weighted sums of effect alleles, for genes and polygenic scores alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +37,19 @@ class ScoreMatrix:
         scores, renumbered = np.unique(self.score[entries], return_inverse=True)
         part = (self.variant[entries], self.weight[entries], self.fill[entries])
         return scores, ScoreMatrix(renumbered, *part, np.zeros(len(scores)))
+
+    def split(self, groups: Sequence[Ints]) -> list["ScoreMatrix"]:
+        """A matrix for each group of scores, which holds them whole and in the order given."""
+        by_score = np.argsort(self.score, kind="stable")
+        edges = np.searchsorted(self.score[by_score], np.arange(len(self.offsets) + 1))
+        parts = []
+        for scores in groups:
+            entries = np.concatenate([by_score[edges[s] : edges[s + 1]] for s in scores])
+            renumbered = np.repeat(np.arange(len(scores)), edges[scores + 1] - edges[scores])
+            order = np.argsort(self.variant[entries], kind="stable")
+            variant, weight, fill = (column[entries[order]] for column in (self.variant, self.weight, self.fill))
+            parts.append(ScoreMatrix(renumbered[order], variant, weight, fill, self.offsets[scores]))
+        return parts
 
 
 class Scores(NamedTuple):

@@ -25,7 +25,9 @@ MODEL = pl.Schema(
         "covariance": pl.List(pl.Float64()),
     }
 )
-ENTRY = pl.Schema({"model": pl.Int64(), "term": pl.Int8(), **VARIANT, "weight": pl.Float64, "frequency": pl.Float64})
+ENTRY = pl.Schema(
+    {"model": pl.Int64(), "term": pl.Int8(), **VARIANT, "weight": pl.Float64(), "frequency": pl.Float64()}
+)
 
 
 @dataclass(frozen=True)

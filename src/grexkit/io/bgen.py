@@ -1,5 +1,6 @@
 """BGEN genotypes, read as dosages."""
 
+import sqlite3
 from functools import partial
 from itertools import combinations_with_replacement
 from pathlib import Path
@@ -12,7 +13,7 @@ from bgen.reader import BgenVar
 from grexkit.genetics.genotypes import MISSING, Dosages, take_people
 from grexkit.genetics.people import People
 from grexkit.genetics.variants import split_alternates
-from grexkit.io.handles import PerThread
+from grexkit.io.handles import PerThread, open_read_only
 from grexkit.io.tables import read_table
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import InputError
@@ -29,13 +30,12 @@ class BgenGenotypes:
     def __init__(self, path: Path) -> None:
         self._readers = PerThread(partial(BgenReader, path, delay_parsing=True))
         try:
-            reader = self._readers.get()
-            sites = [(v.chrom, v.pos, v.rsid, v.alleles[0], ",".join(v.alleles[1:])) for v in reader]
+            sites = _list_sites(path)
             if not sites:
                 raise InputError(f"{path.name} holds no variants. Check how it was made.")
-            self.people = People(path.name, _read_ids(path, reader))
+            self.people = People(path.name, _read_ids(path, self._readers.get()))
             self.variants, self._sites, self._alleles = split_alternates(pl.DataFrame(sites, _SITE, orient="row"))
-        except (ValueError, IndexError) as error:
+        except (ValueError, IndexError, sqlite3.Error) as error:
             raise _damaged(path.name, error) from None
         self.read(np.array([len(self.variants) - 1]))  # a truncated file fails here, not hours later
 
@@ -52,6 +52,17 @@ class BgenGenotypes:
         except (ValueError, IndexError) as error:
             raise _damaged(self.people.source, error) from None
         return take_people(dosages, people)
+
+
+def _list_sites(path: Path) -> list[tuple[str, int, str, str, str]]:
+    """The sites in file order, from the ``.bgi`` index if that lists all their alleles."""
+    if (index := Path(f"{path}.bgi")).exists():
+        with open_read_only(index) as database:
+            if database.execute("SELECT max(number_of_alleles) FROM Variant").fetchone() == (2,):
+                query = "SELECT chromosome, position, rsid, allele1, allele2 FROM Variant ORDER BY file_start_position"
+                return database.execute(query).fetchall()
+    sites = BgenReader(path, delay_parsing=True)  # its own reader, since one that reaches the end cannot seek back
+    return [(site.chrom, site.pos, site.rsid, site.alleles[0], ",".join(site.alleles[1:])) for site in sites]
 
 
 def _dosage(site: BgenVar, allele: int) -> Floats:

@@ -36,7 +36,9 @@ def expression_from_table(table: Table) -> Expression:
         genes = locate(table, names, None, 0, 1, 2, zero_based=True) if is_bed(table) else names.to_frame()
         while first < len(table.names) - 1 and simplify(table.names[first]) in _DESCRIPTIONS:
             first += 1
-        expression = Expression(genes, People(table.source, pl.DataFrame({"IID": table.names[first:]})), table.matrix(first))
+        expression = Expression(
+            genes, People(table.source, pl.DataFrame({"IID": table.names[first:]})), table.matrix(first)
+        )
     if len(repeats := genes["gene"].filter(genes["gene"].is_duplicated()).unique(maintain_order=True)):
         raise InputError(f"{table.source} lists {examples(repeats)} more than once. Give each feature its own ID.")
     return expression

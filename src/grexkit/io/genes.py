@@ -40,7 +40,14 @@ def genes_from_table(table: Table) -> pl.DataFrame:
 
 
 def locate(
-    table: Table, genes: pl.Series, symbols: pl.Series | None, chromosome: int, start: int, end: int, *, zero_based: bool
+    table: Table,
+    genes: pl.Series,
+    symbols: pl.Series | None,
+    chromosome: int,
+    start: int,
+    end: int,
+    *,
+    zero_based: bool,
 ) -> pl.DataFrame:
     """Take the positions of genes from three columns. Ends that are given in the gene's direction are put in order."""
     if genes.count() == 0:

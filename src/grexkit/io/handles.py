@@ -1,7 +1,10 @@
-"""Open files that threads must not share and that workers cannot be sent."""
+"""Ways of holding files open."""
 
+import sqlite3
 import threading
 from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 Handle = TypeVar("Handle")
@@ -15,7 +18,7 @@ class PerThread(Generic[Handle]):
         self._local = threading.local()
 
     def get(self) -> Handle:
-        """This thread's handle."""
+        """The handle of the calling thread."""
         if not hasattr(self._local, "handle"):
             self._local.handle = self._open_handle()
         handle: Handle = self._local.handle
@@ -23,3 +26,8 @@ class PerThread(Generic[Handle]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._open_handle,)
+
+
+def open_read_only(path: Path) -> closing[sqlite3.Connection]:
+    """Open an SQLite file for a ``with`` block, with no risk of changing it."""
+    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from grexkit.genetics.people import People
-from grexkit.io.tables import Table, as_numbers, simplify
-from grexkit.runtime.arrays import Floats
+from grexkit.io.tables import Table, as_numbers
+from grexkit.runtime.arrays import Floats, Mask
 from grexkit.runtime.errors import InputError, examples
 
 IID = ("IID", "eid", "f.eid", "sample_id", "sample", "participant_id", "subject_id", "individual_id", "ID_2", "ID")
@@ -69,34 +70,67 @@ def read_trait(
     return Trait(table.names[column], _refuse_sentinels(values, where, missing_codes), binary=False)
 
 
-def read_covariate(
-    table: Table, term: str, missing_codes: Sequence[str] | None, categorical: Sequence[str]
-) -> dict[str, Floats]:
-    """Turn a column, or a term such as ``age^2`` or ``sex*age``, into named rows of a design matrix.
+class CovariateColumns:
+    """The covariates in tables whose rows are the same people.
 
-    Text is categorical, with a row for each level but the first.
+    A term is a column, or a power or product of columns such as ``age^2`` or ``sex*age``. Text is categorical, and
+    so are the columns named in ``categorical``.
     """
-    if table.find(term) is None:
-        if product := re.fullmatch(r"(.+?)\*(.+)", term):
-            left, right = (read_covariate(table, part, missing_codes, categorical) for part in product.groups())
-            return {f"{a}*{b}": left[a] * right[b] for a in left for b in right}
-        if power := re.fullmatch(r"(.+)\^(\d)", term):
-            base = read_covariate(table, power[1], missing_codes, categorical)
-            return {f"{name}^{power[2]}": values ** int(power[2]) for name, values in base.items()}
-    column = table.require(term)
-    name, words = table.names[column], _without(table.words(column), missing_codes)
-    is_numeric = as_numbers(words).count() > words.count() / 2 or words.count() == 0
-    if is_numeric and simplify(name) not in map(simplify, categorical):
-        values = _without(table.numbers(column, words), missing_codes)
-        return {name: _refuse_sentinels(values, f"{table.source}: {name}", missing_codes)}
-    words = words.str.to_lowercase()
-    levels = words.drop_nulls().unique().sort()
-    if len(levels) > min(MOST_LEVELS, max(words.count() / 2, 2)):
+
+    def __init__(
+        self, tables: Sequence[Table], missing_codes: Sequence[str] | None, categorical: Sequence[str]
+    ) -> None:
+        self._tables, self._missing_codes = tables, missing_codes
+        self._categorical = {self._locate(name) for name in categorical}
+        self._read = cache(self._read_column)
+
+    def lacks(self, term: str) -> Mask:
+        """Who has no value of a term."""
+        return np.asarray(np.any([self._read(name).is_null().to_numpy() for name in self._factors(term)], axis=0))
+
+    def rows(self, term: str, people: Mask) -> dict[str, Floats]:
+        """A term's rows of a design matrix, by name. A category gives one for each level but the first."""
+        rows: dict[str, Floats] = {"": np.ones(people.sum())}
+        for name in self._factors(term):
+            values = self._read(name).filter(people)
+            factor = _indicators(values, self._where(name)) if values.dtype == pl.String else {name: values}
+            rows = {f"{a}*{b}".lstrip("*"): rows[a] * factor[b].to_numpy() for a in rows for b in factor}
+        return {term: rows.popitem()[1]} if len(rows) == 1 and "=" not in next(iter(rows)) else rows
+
+    def _factors(self, term: str) -> list[str]:
+        if any(table.find(term) is not None for table in self._tables):
+            return [term]
+        powers = (re.fullmatch(r"(.*?)(?:\^([1-9]))?", part.strip()) for part in term.split("*"))
+        return [power[1] for power in powers if power for _ in range(int(power[2] or 1))]
+
+    def _locate(self, name: str) -> tuple[int, int]:
+        holders = [number for number, table in enumerate(self._tables) if table.find(name) is not None] or [0]
+        if len(holders) > 1:
+            sources = " and ".join(self._tables[number].source for number in holders)
+            raise InputError(f"The covariate {name} is in both {sources}. Remove it from one.")
+        return holders[0], self._tables[holders[0]].require(name)
+
+    def _where(self, name: str) -> str:
+        return f"{self._tables[self._locate(name)[0]].source}: {name}"
+
+    def _read_column(self, name: str) -> pl.Series:
+        number, column = place = self._locate(name)
+        words = _without(self._tables[number].words(column), self._missing_codes)
+        if place in self._categorical or as_numbers(words).count() < words.count() / 2:
+            return words.str.to_lowercase()
+        values = _without(self._tables[number].numbers(column, words), self._missing_codes)
+        _refuse_sentinels(values, self._where(name), self._missing_codes)
+        return values
+
+
+def _indicators(categories: pl.Series, where: str) -> dict[str, pl.Series]:
+    levels = categories.unique().sort()
+    if len(levels) > min(MOST_LEVELS, max(len(categories) / 2, 2)):
         raise InputError(
-            f"{table.source}: {name} is text with {len(levels):,} different values, too many for a covariate. "
+            f"{where} is text with {len(levels):,} different values, too many for a covariate. "
             "Remove it, or choose the covariates with --covariate-names."
         )
-    return {f"{name}={level}": (words == level).cast(pl.Float64).to_numpy() for level in levels[len(levels) > 1 :]}
+    return {f"{categories.name}={level}": categories == level for level in levels[int(len(levels) > 1) :]}
 
 
 def _without(values: pl.Series, missing_codes: Sequence[str] | None) -> pl.Series:

@@ -3,7 +3,6 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pgenlib
@@ -19,6 +18,7 @@ from grexkit.runtime.errors import InputError
 
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
 _FAM = ("FID", "IID", "PAT", "MAT", "SEX", "PHENO")
+_SMALL_SUBSET = 4  # a subset this many times smaller than the file is faster to decode alone than to pick out
 
 
 class PlinkGenotypes:
@@ -38,7 +38,7 @@ class PlinkGenotypes:
         offsets = None
         if len(self._sites) > len(sites):
             offsets = np.append(0, np.cumsum(np.bincount(self._sites) + 1)).astype(np.uintp)
-        self._readers = PerThread(partial(_open, path, len(samples), len(sites), offsets))
+        self._readers = PerThread(partial(_Reader, path, len(samples), len(sites), offsets))
         self._dtype = np.float32 if _may_hold_dosages(path) else np.int8
         self.read(np.array([len(self.variants) - 1]))  # a truncated file fails here, not hours later
 
@@ -47,11 +47,11 @@ class PlinkGenotypes:
 
     def read(self, variants: Ints, people: Ints | None = None) -> Dosages:
         """Read some rows, for some people or for all."""
-        reader, n_people = self._readers.get(), len(self.people.ids)
-        is_subset = people is not None and len(people) < n_people and bool(np.all(people[1:] > people[:-1]))
-        reader.change_sample_subset(np.array(people, dtype=np.uint32) if is_subset else None)
-        dosages = np.empty((len(variants), len(people) if people is not None and is_subset else n_people), self._dtype)
-        read_list = reader.read_list if self._dtype == np.int8 else reader.read_dosages_list
+        reader, subset = self._readers.get(), None
+        if people is not None and len(people) * _SMALL_SUBSET < len(self.people.ids):
+            subset, people = np.unique(people, return_inverse=True)
+        dosages = np.empty((len(variants), reader.select(subset)), self._dtype)
+        read_list = reader.file.read_list if self._dtype == np.int8 else reader.file.read_dosages_list
         sites, alleles = self._sites[variants].astype(np.uint32), self._alleles[variants]
         try:
             read_list(sites, dosages)
@@ -59,17 +59,29 @@ class PlinkGenotypes:
                 read_list(sites[row : row + 1], dosages[row : row + 1], int(alleles[row]))
         except RuntimeError as error:
             raise InputError(f"{self.people.source} is truncated or damaged ({error}). Copy it again.") from None
-        return dosages if is_subset else take_people(dosages, people)
+        return take_people(dosages, people)
 
 
-def _open(path: Path, n_people: int, n_sites: int, allele_offsets: Ints | None) -> Any:
-    try:
-        return pgenlib.PgenReader(os.fsencode(path), n_people, n_sites, allele_idx_offsets=allele_offsets)
-    except RuntimeError as error:
-        raise InputError(
-            f"{path.name} is truncated, or does not belong to the {n_sites:,} variants and {n_people:,} people listed "
-            f"beside it. Copy the three files again.\n  PLINK says: {' '.join(str(error).split())}"
-        ) from None
+class _Reader:
+    """PLINK's reader, which remembers its subset of people because setting one is slow."""
+
+    def __init__(self, path: Path, n_people: int, n_sites: int, allele_offsets: Ints | None) -> None:
+        try:
+            self.file = pgenlib.PgenReader(os.fsencode(path), n_people, n_sites, allele_idx_offsets=allele_offsets)
+        except RuntimeError as error:
+            raise InputError(
+                f"{path.name} is truncated, or does not belong to the {n_sites:,} variants and {n_people:,} people "
+                f"listed beside it. Copy the three files again.\n  PLINK says: {' '.join(str(error).split())}"
+            ) from None
+        self._n_people = n_people
+        self._subset: Ints | None = None
+
+    def select(self, subset: Ints | None) -> int:
+        """Read only these people, given in ascending order, or everyone. Returns how many that is."""
+        if subset is None or self._subset is None or not np.array_equal(subset, self._subset):
+            self.file.change_sample_subset(None if subset is None else subset.astype(np.uint32))
+            self._subset = subset
+        return self._n_people if subset is None else len(subset)
 
 
 def _read_companion(path: Path, suffixes: tuple[str, ...], default_names: tuple[str, ...]) -> Table:

@@ -2,13 +2,13 @@
 
 import re
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 
 from grexkit.genetics.variants import normalise_variants
 from grexkit.genetics.weights import Weights
+from grexkit.io.handles import open_read_only
 from grexkit.runtime.errors import InputError
 
 SIGNATURE = b"SQLite format 3\0"
@@ -18,7 +18,7 @@ _AFFIXES = r"^(mashr_|en_|TW_|gtex_v\d+_)|(_0\.5|_imputed_europeans.*)$"
 def read_predictdb(path: Path) -> Weights:
     """Read the models of one tissue, which is named after the file. Positions come from ``varID``, if it has one."""
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with open_read_only(path) as database:
             weights, extra = _read(database, "weights"), _read(database, "extra")
         rows = weights.select(
             pl.col("gene").cast(pl.String),

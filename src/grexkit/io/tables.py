@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from grexkit.runtime.arrays import Floats
+from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import InputError, examples
 
 MISSING_WORDS = ("", ".", "na", "nan", "n/a", "#n/a", "<na>", "null")
@@ -78,9 +78,9 @@ class Table:
             )
         return column
 
-    def filter(self, keep: pl.Series) -> "Table":
-        """Keep some of the rows."""
-        return replace(self, rows=self.rows.filter(keep))
+    def take(self, rows: Ints) -> "Table":
+        """Keep some of the rows, in the order given."""
+        return replace(self, rows=self.rows[rows])
 
     def text(self, column: int) -> pl.Series:
         """A column as it is written."""

@@ -15,7 +15,7 @@ import polars as pl
 from grexkit.genetics.genotypes import MISSING, Dosages, take_people
 from grexkit.genetics.people import People
 from grexkit.genetics.variants import split_alternates
-from grexkit.runtime.arrays import Ints, kernel
+from grexkit.runtime.arrays import Ints, Mask, kernel
 from grexkit.runtime.errors import InputError
 from grexkit.runtime.progress import advance
 
@@ -66,28 +66,26 @@ class VcfGenotypes:
         return take_people(dosages, people)
 
     def _decode(self, variants: Ints) -> None:
-        records, at = _records(self._path, lazy=True), -1
+        records, at = _records(self._path), -1
         for done, variant in enumerate(variants, start=1):
             while at < self._sites[variant]:
                 record, at = next(records), at + 1
-            dosages = _dosages(record, self._alleles[variant], self._path.name)
+            dosages = _dosages(record, self._alleles[variant], self.people)
             self._offsets[variant], self._item_sizes[variant] = self._decoded.tell(), dosages.itemsize
             self._decoded.write(dosages.tobytes())
             advance(f"Reading {self._path.name}", done, len(variants))
         self._decoded.flush()
 
 
-def _dosages(record: Any, allele: int, source: str) -> Dosages:
-    fields, site = record.FORMAT, f"{source}, {record.CHROM}:{record.POS}"
+def _dosages(record: Any, allele: int, people: People) -> Dosages:
+    fields, n_people, site = record.FORMAT, len(people.ids), f"{people.source}, {record.CHROM}:{record.POS}"
     if "GT" not in fields and "DS" not in fields:
         raise InputError(f"{site}: the record has neither GT nor DS, or is cut short. Check the file.")
-    calls, haploid = np.int8(MISSING), np.False_
+    calls, haploid = np.full(n_people, MISSING, dtype=np.int8), np.zeros(n_people, dtype=bool)
     if "GT" in fields:
-        alleles = record.genotype.array()
-        calls, haploid = np.empty(len(alleles), dtype=np.int8), np.empty(len(alleles), dtype=bool)
-        _count(alleles, allele, calls, haploid)
+        _count(record.genotype.array(), allele, calls, haploid)
     if "DS" not in fields or not record.ALT:
-        return np.asarray(calls)
+        return calls
     given = record.format("DS")
     if given.dtype.kind != "f" or given.shape[1] < allele:
         raise InputError(f"{site}: DS must be declared in the header as Float, with a value per ALT allele.")
@@ -100,7 +98,7 @@ def _dosages(record: Any, allele: int, source: str) -> Dosages:
 
 
 @kernel
-def _count(alleles: Ints, allele: int, calls: Dosages, haploid: Any) -> None:
+def _count(alleles: Ints, allele: int, calls: Dosages, haploid: Mask) -> None:
     """Rows of ``alleles`` hold allele numbers, -1 if missing and -2 for padding, and then a phase flag."""
     for i in range(len(alleles)):
         first = alleles[i, 0]

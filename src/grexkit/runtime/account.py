@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, SupportsInt
 
 import polars as pl
 
@@ -21,10 +21,10 @@ class Account:
     warnings: list[str] = field(default_factory=list)
     _dropped: list[pl.DataFrame] = field(default_factory=list)
 
-    def count(self, label: str, value: int) -> None:
+    def count(self, label: str, value: SupportsInt) -> None:
         """Record how many of something there were."""
         self.counts[label] = int(value)
-        logger.info("%s: %s", label, f"{value:,}")
+        logger.info("%s: %s", label, f"{int(value):,}")
 
     def note(self, message: str) -> None:
         """Record a choice made on the user's behalf. Reports show it, so it must name no person."""

@@ -1,6 +1,7 @@
 """An output folder that is written aside and filled only when the whole result exists."""
 
 import fcntl
+import filecmp
 import json
 import shutil
 from collections.abc import Collection, Iterator, Mapping
@@ -36,10 +37,17 @@ class Output:
     replaces: tuple[Path, ...]
 
     def publish(self, record: Mapping[str, Any]) -> None:
-        """Move the results in. The record goes first and comes back last: only a whole result has one."""
+        """Move the results in. The record goes first and comes back last: only a whole result has one.
+
+        A file that has not changed keeps its date, so that what was made from it stays current.
+        """
         files = sorted(path.relative_to(self.staging) for path in self.staging.rglob("*") if path.is_file())
         listing = {"fingerprint": self.fingerprint, "files": [str(name) for name in files]}
         (self.staging / RECORD).write_text(json.dumps({**record, **listing}, indent=2) + "\n")
+        for path in self.replaces:
+            new = self.staging / path.relative_to(self.folder)
+            if new.is_file() and path.is_file() and filecmp.cmp(path, new, shallow=False):
+                shutil.copystat(path, new)
         for path in self.replaces:
             path.unlink(missing_ok=True)
         for name in (*files, Path(RECORD)):

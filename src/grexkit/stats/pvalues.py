@@ -93,4 +93,4 @@ def fdr_log_p(log_p: Floats) -> Floats:
 
 def to_p(log_p: ArrayLike) -> Floats:
     """Leave the log scale. The result is never 0: it stops at the smallest positive float, 2.2e-308."""
-    return np.asarray(np.maximum(np.exp(log_p), SMALLEST_P))
+    return np.asarray(np.maximum(np.exp(np.asarray(log_p)), SMALLEST_P))

@@ -1,12 +1,13 @@
 """Covariate-adjusted linear and logistic regression: fit the covariates once, then test any number of predictors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from grexkit.runtime.arrays import Floats, Mask
+from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.stats import saddlepoint
 from grexkit.stats.linalg import ALIASED, inverse_root, weighted_gram
 from grexkit.stats.pvalues import chi2_log_p, f_log_p, normal_log_p, normal_score
@@ -69,6 +70,15 @@ class NullModel:
         coefficients = (predictors * self.weights) @ self.covariates.T @ self.root.T @ self.root
         return np.asarray(predictors - coefficients @ self.covariates)
 
+    def among(self, people: Ints) -> "NullModel":
+        """The same fit without the people of weight 0, given the indices of all the others."""
+        if len(people) == len(self.included):
+            return self
+        covariates, risk = self.covariates.take(people, axis=1), None if self.risk is None else self.risk[people]
+        return NullModel(
+            covariates, self.included[people], self.weights[people], self.residuals[people], self.root, risk
+        )
+
     def extend(self, terms: Floats) -> "NullModel":
         """Refit with further covariates, of shape (terms, people)."""
         covariates = np.vstack([self.covariates, terms])
@@ -88,15 +98,11 @@ class NullModel:
         information = total - np.vecdot(explained, explained)
         information[(information <= ALIASED * total) | (self.df < 2)] = np.nan
         score = predictors @ self.residuals
+        if self.risk is not None:
+            return logistic_score_test(self, score, information, lambda j: self.adjust(predictors[j]))
         effect = score / information
-        if self.risk is None:
-            se = np.sqrt(self._residual_variance(score * effect, 1) / information)
-            return Association(effect, se, effect / se, f_log_p((effect / se) ** 2, 1, self.df - 1))
-        z = score / np.sqrt(information)
-        log_p = normal_log_p(z)
-        for j in np.flatnonzero(np.abs(z) > saddlepoint.NORMAL_WITHIN):
-            log_p[j] = saddlepoint.score_log_p(score[j], self.adjust(predictors[j]), self.risk)
-        return Association(effect, information**-0.5, np.sign(z) * normal_score(log_p), log_p)
+        se = np.sqrt(self._residual_variance(score * effect, 1) / information)
+        return Association(effect, se, effect / se, f_log_p((effect / se) ** 2, 1, self.df - 1))
 
     def test_jointly(self, predictors: Floats) -> float:
         """The log p-value of all rows of ``predictors`` together, on as many degrees of freedom as they have rank.
@@ -147,6 +153,18 @@ def fit_null(trait: Floats, covariates: Floats, *, binary: bool = False) -> Null
     if not binary:
         return _fit_linear(y, covariates, included)
     return _fit_logistic(y, covariates, included, np.full(len(y), special.logit(y.sum() / included.sum())))[0]
+
+
+def logistic_score_test(
+    null: NullModel, scores: Floats, information: Floats, adjusted: Callable[[int], Floats]
+) -> Association:
+    """Finish score tests. ``adjusted(j)`` gives predictor ``j`` less its covariates, and is called only in the tail."""
+    assert null.risk is not None
+    z = scores / np.sqrt(information)
+    log_p = normal_log_p(z)
+    for j in np.flatnonzero(np.abs(z) > saddlepoint.NORMAL_WITHIN).tolist():
+        log_p[j] = saddlepoint.score_log_p(scores[j], adjusted(j), null.risk)
+    return Association(scores / information, information**-0.5, np.sign(z) * normal_score(log_p), log_p)
 
 
 def _fit_linear(y: Floats, covariates: Floats, included: Mask) -> NullModel:

@@ -16,13 +16,13 @@ def score_log_p(score: float, predictor: Floats, risk: Floats) -> float:
     People with a risk of 0 or 1 take no part.
     """
     variance = predictor**2 @ (risk * (1 - risk))
-    z = score / np.sqrt(variance)
+    z = float(score / np.sqrt(variance))
     if abs(z) <= NORMAL_WITHIN:
         return float(normal_log_p(z))
     varies = (risk > 0) & (risk < 1)
     scaled, log_odds = predictor[varies] / np.sqrt(variance), special.logit(risk[varies])
-    tails = [_upper_tail(abs(z), sign * scaled, log_odds, risk[varies]) for sign in (1, -1)]
-    return min(float(np.logaddexp(*tails)), 0.0) if np.isfinite(tails).any() else float(normal_log_p(z))
+    log_p = float(np.logaddexp(*(_upper_tail(abs(z), x, log_odds, risk[varies]) for x in (scaled, -scaled))))
+    return min(log_p, 0.0) if np.isfinite(log_p) else float(normal_log_p(z))
 
 
 def _upper_tail(z: float, x: Floats, log_odds: Floats, risk: Floats) -> float:

@@ -17,8 +17,8 @@ class LeastSquares(NamedTuple):
     rss: float
 
 
-def backward_selection(gram: Floats, cross: Floats, total: float, n: int) -> LeastSquares:
-    """Drop the variable that lowers ``n ln(RSS / n) + 2k`` most, until none does, as R's ``step``.
+def backward_selection(gram: Floats, cross: Floats, total: float, n: int, penalty: float = 2) -> LeastSquares:
+    """Drop the variable that lowers ``n ln(RSS / n) + penalty * k`` most, until none does, as R's ``step``.
 
     Aliased variables go first, later ones before earlier ones. Dropping variable ``j`` raises the RSS by
     ``b_j^2 / A_jj``, where ``A`` is the inverse Gram matrix, and sweeping ``A`` gives the next inverse.
@@ -31,15 +31,16 @@ def backward_selection(gram: Floats, cross: Floats, total: float, n: int) -> Lea
     start = independent_rows(gram)
     inverse = np.linalg.inv(gram[start][:, start])
     coefficients = inverse @ cross[start]
-    rss = _eliminate(inverse, coefficients, max(total - coefficients @ cross[start], 1e-15 * total), n)
+    rss = max(total - float(coefficients @ cross[start]), 1e-15 * total)
+    rss = _eliminate(inverse, coefficients, rss, np.expm1(penalty / n))
     kept = np.flatnonzero(coefficients)
     return LeastSquares(start[kept], coefficients[kept], inverse[kept][:, kept], rss)
 
 
 @kernel
-def _eliminate(inverse: Floats, coefficients: Floats, rss: float, n: int) -> float:
+def _eliminate(inverse: Floats, coefficients: Floats, rss: float, tolerated_rise: float) -> float:
     while True:
-        weakest, least_rise = -1, rss * np.expm1(2 / n)
+        weakest, least_rise = -1, rss * tolerated_rise
         for j in range(len(coefficients)):
             if coefficients[j] != 0 and coefficients[j] ** 2 / inverse[j, j] < least_rise:
                 weakest, least_rise = j, coefficients[j] ** 2 / inverse[j, j]

@@ -13,6 +13,7 @@ from grexkit.genetics.genotypes import Cohort, Genotypes
 from grexkit.genetics.harmonise import Matching
 from grexkit.genetics.people import join_people
 from grexkit.genetics.weights import Weights
+from grexkit.io.genes import genes_from_table, read_genes
 from grexkit.io.genotypes import find_genotypes, open_genotypes
 from grexkit.io.tables import Table, read_table
 from grexkit.io.weights import read_weights
@@ -42,7 +43,16 @@ def require(condition: bool, message: str) -> None:
 
 def load_table(source: TableInput, role: str, keys: Collection[str]) -> Table:
     """Read a table from a file, or take it from memory under the name of its role."""
-    return Table.from_frame(f"the {role}", source) if isinstance(source, pl.DataFrame) else read_table(Path(source), keys)
+    return (
+        Table.from_frame(f"the {role}", source) if isinstance(source, pl.DataFrame) else read_table(Path(source), keys)
+    )
+
+
+def load_genes(source: TableInput) -> pl.DataFrame:
+    """Read gene positions from a file, or take them from a table in memory."""
+    if isinstance(source, pl.DataFrame):
+        return genes_from_table(Table.from_frame("the genes", source))
+    return read_genes(Path(source))
 
 
 def load_genotypes(sources: GenotypesInput, account: Account) -> Cohort:
@@ -51,7 +61,9 @@ def load_genotypes(sources: GenotypesInput, account: Account) -> Cohort:
     require(bool(found), "No genotypes were given. Name them with --genotypes.")
     parts = [open_genotypes(source) if isinstance(source, Path) else source for source in dict.fromkeys(found)]
     cohort = Cohort.of(parts, join_people([part.people for part in parts], account))
-    require(len(cohort.people.ids) > 0, f"Everyone in {cohort.people.source} has a negative ID, which marks withdrawal.")
+    require(
+        len(cohort.people.ids) > 0, f"Everyone in {cohort.people.source} has a negative ID, which marks withdrawal."
+    )
     account.count(f"People in {cohort.people.source}", len(cohort.people.ids))
     account.count(f"Variants in {cohort.people.source}", len(cohort.variants))
     return cohort
@@ -64,7 +76,9 @@ def load_weights(sources: WeightsInput, account: Account) -> list[Weights]:
     if _repeated_models(sets):
         sets = [replace(one, models=one.models.with_columns(tissue=pl.lit(one.source))) for one in sets]
     if repeats := _repeated_models(sets):
-        raise InputError(f"The weights hold {examples(repeats)} more than once. Give each file once, under its own name.")
+        raise InputError(
+            f"The weights hold {examples(repeats)} more than once. Give each file once, under its own name."
+        )
     for one in sets:
         account.count(f"Models in {one.source}", len(one.models))
     return sets

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.alignment import Alignment, align
+from grexkit.genetics.alignment import NO_CHROMOSOME, NO_VARIANTS, Alignment, align
 from grexkit.genetics.genotypes import Genotypes
 from grexkit.genetics.scoring import ScoreMatrix, Scores, score
 from grexkit.io.wide import WideTable
@@ -30,7 +30,6 @@ from grexkit.workflows.inputs import (
 )
 from grexkit.workflows.recording import Run, recorded
 
-NO_VARIANTS = "none of its variants is in the genotypes"
 _VALUES_PER_TASK = 2**22
 _CALLS_PER_TASK = 2**26
 
@@ -99,7 +98,7 @@ def predict(
         matching = load_matching(match_on, min_overlap, fasta, absent_as_reference)
         models = load_weights(weights, run.account)
         cohort = load_genotypes(genotypes, run.account)
-        alignment = align(models, cohort, matching, run.account)
+        (alignment,) = align(models, [cohort], matching, run.account)
         genes = _list_genes(alignment, run.account)
         run.write("genes.tsv", genes.drop("model"))
         run.write("variants.tsv", alignment.variants)
@@ -115,6 +114,7 @@ def predict(
             for model, values in _stream_scores(cohort, alignment.matrix(), run):
                 if model in columns:
                     table.set(columns[model], values)
+            load: Callable[[], pl.DataFrame]
             if run.output:
                 table.write(run.output.staging / name)
                 load = partial(_read_predictions, run.output.folder.resolve() / name, ids.columns)
@@ -130,7 +130,7 @@ def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
         pl.when(~pl.col("linear"))
         .then(pl.lit("only the model of its square passed training"))
         .when(~pl.col("covered"))
-        .then(pl.lit("its chromosome is not in the genotypes"))
+        .then(pl.lit(NO_CHROMOSOME))
         .when(pl.col("n_linear") == 0)
         .then(pl.lit(NO_VARIANTS))
         .otherwise(pl.lit("ok"))

@@ -16,7 +16,7 @@ import polars as pl
 
 from grexkit.io.tables import write_table
 from grexkit.runtime.account import Account
-from grexkit.runtime.output import Output, claim
+from grexkit.runtime.output import RECORD, Output, claim
 from grexkit.runtime.tasks import count_threads
 from grexkit.workflows.inputs import listed
 
@@ -87,7 +87,9 @@ def recorded(
     files = [file for names in given.values() for name in names for file in _files_of(Path(name))]
     job = {name: value for name, value in options.items() if name not in (*_NO_EFFECT_ON_RESULTS, *inputs)}
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    roles = {name: [uuid.uuid4().hex if v == _IN_MEMORY else str(Path(v).resolve()) for v in given[name]] for name in given}
+    roles = {
+        name: [uuid.uuid4().hex if v == _IN_MEMORY else str(Path(v).resolve()) for v in given[name]] for name in given
+    }
     fingerprint = hashlib.sha256(json.dumps([command, version("grexkit"), job, roles, stamps]).encode()).hexdigest()
     names = (*writes, "dropped.tsv")
     with claim(Path(arguments["out"]), fingerprint, writes=names, reads=files, force=arguments["force"]) as output:
@@ -106,6 +108,6 @@ def _as_json(value: object) -> object:
 def _files_of(path: Path) -> list[Path]:
     """The files that an input stands for: itself, its companions, or a folder's contents."""
     if path.is_dir():
-        return sorted(file for file in path.iterdir() if file.is_file())
+        return sorted(file for file in path.iterdir() if file.is_file() and file.name != RECORD)
     prefix = path.with_suffix("") if path.suffix in _COMPANIONS else path
     return [file for file in dict.fromkeys([path, *(Path(f"{prefix}{end}") for end in _COMPANIONS)]) if file.is_file()]

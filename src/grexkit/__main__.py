@@ -1,0 +1,5 @@
+"""``python -m grexkit``."""
+
+from grexkit.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""The ``grexkit`` command: parse, call one public function, print."""
+
+import os
+import sys
+
+from cyclopts import App, Parameter
+
+from grexkit.runtime.errors import InputError
+
+_COMMANDS = {
+    "demo": "Simulate a study, analyse it and write its report.",
+    "train": "Train a model of each gene or protein from the variants around it.",
+    "predict": "Predict expression, protein levels or polygenic scores.",
+    "twas": "Test predicted levels against traits: linear, quadratic and DeLIVR.",
+    "simulate": "Simulate genotypes, expression and traits, with the truth written out.",
+}
+
+
+def build_app() -> App:
+    """The program. A command's code is imported only if it is run."""
+    app = App(
+        name="grexkit",
+        help="From genotypes to the genes and proteins behind a trait.",
+        help_format="plaintext",
+        default_parameter=Parameter(consume_multiple=True, negative=(), allow_repeating=True),
+        result_action="return_none",
+    )
+    for place, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"grexkit.cli.commands:{name}", name=name, help=summary, sort_key=place)
+    return app
+
+
+def main() -> None:
+    """Run the program. Bad input and failures of the system end it with a message and status 1."""
+    for pool in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"):  # tasks are the only parallelism: see --threads
+        os.environ.setdefault(pool, "1")
+    try:
+        build_app()()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -54,11 +54,16 @@ class Alignment:
 
 
 def align(
-    weights: Sequence[Weights], cohorts: Sequence[Genotypes], matching: Matching, account: Account
+    weights: Sequence[Weights],
+    cohorts: Sequence[Genotypes],
+    matching: Matching,
+    account: Account,
+    uncalled: Sequence[int] = (),
 ) -> list[Alignment]:
     """Harmonise each set of weights with each cohort, and number all their models in a row.
 
     A variant is used only if every cohort has it, so that a prediction means the same in all of them.
+    ``uncalled`` are rows of the first cohort that have proved to hold no call.
     """
     for cohort in cohorts:
         cohort.prefetch(np.concatenate([candidates(one.entries, cohort.variants) for one in weights]))
@@ -69,13 +74,19 @@ def align(
         if variants.is_empty():
             raise InputError(f"Every weight in {one.source} is 0. Check the file.")
         all_matches = [harmonise(variants, one.source, cohort, matching, account) for cohort in cohorts]
+        all_matches[0] = _unmatch(all_matches[0], pl.col("row").is_in(uncalled), "nobody has a call")
         shared = pl.select(pl.all_horizontal(matches["row"].is_not_null() for matches in all_matches)).to_series()
-        unshared = ~pl.lit(shared) & pl.col("row").is_not_null()
-        status = pl.when(unshared).then(pl.lit("not usable in the other cohort")).otherwise("status")
         for aligned, cohort, matches in zip(parts, cohorts, all_matches, strict=True):
-            matches = matches.with_columns(row=pl.when(shared).then("row"), status=status)
+            matches = _unmatch(matches, ~pl.lit(shared), "not usable in the other cohort")
             aligned.append(_place(one, matches, cohort, matching, account))
     return [_concatenate(aligned) for aligned in parts]
+
+
+def _unmatch(matches: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
+    is_lost = condition & pl.col("row").is_not_null()
+    return matches.with_columns(
+        row=pl.when(~is_lost).then("row"), status=pl.when(is_lost).then(pl.lit(reason)).otherwise("status")
+    )
 
 
 def _concatenate(parts: Sequence[Alignment]) -> Alignment:

@@ -53,10 +53,11 @@ class ScoreMatrix:
 
 
 class Scores(NamedTuple):
-    """Values of shape (scores, people), and how many missing calls were filled to make them."""
+    """Values of shape (scores, people), how many missing calls were filled, and the variants with no call at all."""
 
     values: Floats
     n_filled: int
+    uncalled: Ints
 
 
 def score(genotypes: Genotypes, matrix: ScoreMatrix) -> Scores:
@@ -67,16 +68,16 @@ def score(genotypes: Genotypes, matrix: ScoreMatrix) -> Scores:
     n_people = len(genotypes.people.ids)
     variants, rows = np.unique(matrix.variant, return_inverse=True)
     values = np.repeat(matrix.offsets[:, None], n_people, axis=1)
-    n_filled = 0
+    n_missing = np.zeros(len(variants), dtype=np.int64)
     for block in blocks_of(len(variants), n_people):
         entries = slice(*np.searchsorted(rows, [block.start, block.stop]))
         part = (matrix.score[entries], rows[entries] - block.start, matrix.weight[entries], matrix.fill[entries])
-        n_filled += add_scores(genotypes.read(variants[block]), *part, out=values)
-    return Scores(values, n_filled)
+        n_missing[block] = add_scores(genotypes.read(variants[block]), *part, out=values)
+    return Scores(values, int(n_missing.sum()), variants[n_missing == n_people])
 
 
-def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, *, out: Floats) -> int:
-    """For each weight, add ``weight * dosages[row]`` to ``out[score]``. Returns the number of missing calls."""
+def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, *, out: Floats) -> Ints:
+    """For each weight, add ``weight * dosages[row]`` to ``out[score]``. Returns each row's missing calls."""
     means, n_missing = summarise(dosages)
     touched, renumbered = np.unique(scores, return_inverse=True)
     fills = np.where(np.isnan(fills) | (n_missing[rows] == 0), means[rows], fills)
@@ -90,7 +91,7 @@ def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fill
     else:
         order = np.argsort(scores, kind="stable")
         _add_sparse(dosages, scores[order], rows[order], weights[order], fills[order], out)
-    return int(n_missing.sum())
+    return n_missing
 
 
 @kernel

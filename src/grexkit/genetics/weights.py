@@ -47,12 +47,15 @@ class Weights:
         that of the effect allele in the training data.
     build
         The genome build, where the file states it.
+    notes
+        What had to be inferred to read the file.
     """
 
     source: str
     models: pl.DataFrame
     entries: pl.DataFrame
     build: str | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_rows(cls, source: str, rows: pl.DataFrame, build: str | None = None) -> "Weights":

@@ -1,9 +1,11 @@
 """Weights as text: a plain table with a row per gene and variant, or a PGS Catalog scoring file."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from grexkit.genetics.weights import Weights
-from grexkit.io.tables import Table
+from grexkit.io.tables import Table, simplify
 from grexkit.runtime.errors import InputError
 
 _WEIGHT = ("weight", "effect_weight", "beta")
@@ -32,7 +34,7 @@ def weights_from_table(table: Table, name: str) -> Weights:
     _refuse_non_additive(table)
     header = dict(line.lstrip("#").strip().partition("=")[::2] for line in table.preamble)
     name = header.get("pgs_id") or header.get("omicspred_id") or name
-    table.require(*_EFFECT_ALLELE)
+    effect_allele = table.names[table.require(*_EFFECT_ALLELE)]
     columns = {key: table.words(i) for key, aliases in _TEXT.items() if (i := table.find(*aliases)) is not None}
     columns["weight"] = table.numbers(table.require(*_WEIGHT))
     if (position := table.find(*_POSITION)) is not None:
@@ -51,7 +53,10 @@ def weights_from_table(table: Table, name: str) -> Weights:
             line = table.rows["line"][columns[key].is_null().arg_true()[0]]
             raise InputError(f"{table.source}, line {line}: the {key} is missing. Fill it in or remove the line.")
     rows = pl.DataFrame(columns).with_columns(**{key: pl.lit(name) for key in ("gene", "tissue") if key not in columns})
-    return Weights.from_rows(table.source, rows, header.get("HmPOS_build") or header.get("genome_build"))
+    weights = Weights.from_rows(table.source, rows, header.get("HmPOS_build") or header.get("genome_build"))
+    if simplify(effect_allele) == "a1":
+        return replace(weights, notes=(f"In {table.source}, {effect_allele} is taken as the effect allele.",))
+    return weights
 
 
 def _refuse_non_additive(table: Table) -> None:

@@ -11,6 +11,7 @@ from grexkit.runtime.arrays import Floats
 
 SMALLEST_P = float(np.finfo(np.float64).tiny)
 _DEEP_TAIL = 1e-290
+_TERMS = np.arange(100)[:, None]  # so far out, either tail's series has converged by then
 
 
 def normal_log_p(z: ArrayLike) -> Floats:
@@ -29,8 +30,9 @@ def chi2_log_p(statistic: ArrayLike, df: ArrayLike) -> Floats:
     p = special.gammaincc(a, x)
     log_p = np.array(np.log(np.maximum(p, SMALLEST_P)))
     if (deep := p < _DEEP_TAIL).any():
-        x, a = x[deep], a[deep]  # Gamma(a, x) = x^a exp(-x) U(1, 1 + a, x); DLMF 8.5.3
-        log_p[deep] = a * np.log(x) - x + np.log(special.hyperu(1, 1 + a, x)) - special.gammaln(a)
+        x, a = x[deep], a[deep]  # the asymptotic series of DLMF 8.11.2
+        series = _sum_series((a - 1 - _TERMS) / x)
+        log_p[deep] = (a - 1) * np.log(x) - x - special.gammaln(a) + np.log(series)
     return log_p
 
 
@@ -40,10 +42,10 @@ def f_log_p(statistic: ArrayLike, df_model: ArrayLike, df_residual: ArrayLike) -
     p = special.fdtrc(2 * b, 2 * a, f)
     log_p = np.array(np.log(np.maximum(p, SMALLEST_P)))
     if (deep := p < _DEEP_TAIL).any():
-        # The tail is I_x(a, b) = x^a (1 - x)^(b - 1) / (a B(a, b)) * 2F1(1, 1 - b; a + 1; -1 / odds), with
-        # odds = (1 - x) / x: DLMF 8.17.9. This far out the series converges in a few terms.
+        # The tail is I_x(a, b) = x^a (1 - x)^(b - 1) / (a B(a, b)) * 2F1(1, 1 - b; a + 1; -1 / odds), where
+        # odds = (1 - x) / x: DLMF 8.17.9. SciPy's hyp2f1 gives NaN for a large a.
         a, b, odds = a[deep], b[deep], (b * f / a)[deep]
-        series = special.hyp2f1(1, 1 - b, a + 1, -1 / odds)
+        series = _sum_series((b - 1 - _TERMS) / (a + 1 + _TERMS) / odds)
         log_p[deep] = (
             (b - 1) * np.log(odds) - (a + b - 1) * np.log1p(odds) - np.log(a) - special.betaln(a, b) + np.log(series)
         )
@@ -73,12 +75,13 @@ def cauchy_log_p(log_p: ArrayLike, *, cap: float = 0.99) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         scaled_mean = np.where(present, terms, 0).sum(axis=-1) / present.sum(axis=-1)
         direct = np.log(np.arctan2(np.exp(scale), scaled_mean) / np.pi)
-        return np.where(scale < np.log(_DEEP_TAIL), scale - np.log(np.pi * scaled_mean), direct)
+        return np.asarray(np.where(scale < np.log(_DEEP_TAIL), scale - np.log(np.pi * scaled_mean), direct))
 
 
 def bonferroni_log_p(log_p: Floats) -> Floats:
     """Adjust for the number of tests that could be made."""
-    return np.asarray(np.minimum(log_p + np.log(max(np.count_nonzero(~np.isnan(log_p)), 1)), 0))
+    n_tests = int(np.count_nonzero(~np.isnan(log_p)))
+    return np.asarray(np.minimum(log_p + np.log(max(n_tests, 1)), 0))
 
 
 def fdr_log_p(log_p: Floats) -> Floats:
@@ -94,3 +97,8 @@ def fdr_log_p(log_p: Floats) -> Floats:
 def to_p(log_p: ArrayLike) -> Floats:
     """Leave the log scale. The result is never 0: it stops at the smallest positive float, 2.2e-308."""
     return np.asarray(np.maximum(np.exp(np.asarray(log_p)), SMALLEST_P))
+
+
+def _sum_series(ratios: Floats) -> Floats:
+    """``1 + r_0 + r_0 r_1 + ...`` down each column."""
+    return np.asarray(1 + np.cumprod(ratios, axis=0).sum(axis=0))

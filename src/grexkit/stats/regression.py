@@ -181,7 +181,7 @@ def _fit_logistic(y: Floats, covariates: Floats, included: Mask, log_odds: Float
         weights, residuals = risk * (1 - risk), y - risk
         root = inverse_root(weighted_gram(covariates, weights))
         score = root @ (covariates @ residuals)
-        if score @ score < 1e-12:
+        if score @ score < 1e-14:
             break
         step = score @ root
         change = step @ covariates

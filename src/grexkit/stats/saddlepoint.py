@@ -21,7 +21,8 @@ def score_log_p(score: float, predictor: Floats, risk: Floats) -> float:
         return float(normal_log_p(z))
     varies = (risk > 0) & (risk < 1)
     scaled, log_odds = predictor[varies] / np.sqrt(variance), special.logit(risk[varies])
-    log_p = float(np.logaddexp(*(_upper_tail(abs(z), x, log_odds, risk[varies]) for x in (scaled, -scaled))))
+    upper, lower = (_upper_tail(abs(z), x, log_odds, risk[varies]) for x in (scaled, -scaled))
+    log_p = float(np.logaddexp(upper, lower))
     return min(log_p, 0.0) if np.isfinite(log_p) else float(normal_log_p(z))
 
 

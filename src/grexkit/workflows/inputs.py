@@ -81,6 +81,8 @@ def load_weights(sources: WeightsInput, account: Account) -> list[Weights]:
         )
     for one in sets:
         account.count(f"Models in {one.source}", len(one.models))
+        for note in one.notes:
+            account.note(note)
     return sets
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 import polars as pl
 
 from grexkit.genetics.alignment import NO_CHROMOSOME, NO_VARIANTS, Alignment, align
 from grexkit.genetics.genotypes import Genotypes
-from grexkit.genetics.scoring import ScoreMatrix, Scores, score
+from grexkit.genetics.scoring import ScoreMatrix, score
 from grexkit.io.wide import WideTable
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
@@ -98,29 +98,58 @@ def predict(
         matching = load_matching(match_on, min_overlap, fasta, absent_as_reference)
         models = load_weights(weights, run.account)
         cohort = load_genotypes(genotypes, run.account)
-        (alignment,) = align(models, [cohort], matching, run.account)
-        genes = _list_genes(alignment, run.account)
-        run.write("genes.tsv", genes.drop("model"))
-        run.write("variants.tsv", alignment.variants)
-
-        ids = cohort.people.ids
-        ids = ids.select("IID", "FID") if ids["IID"].is_duplicated().any() else ids.select("IID")
-        kept = genes.drop_nulls("column")
-        if clashes := set(ids.columns) & set(kept["column"]):
-            raise InputError(f"The weights have a gene named {clashes.pop()}, like the column of IDs. Rename it.")
-        columns = dict(kept.with_row_index().select("model", "index").rows())
         with tempfile.TemporaryFile(dir=run.output.staging if run.output else None) as scratch:
-            table = WideTable(ids, kept["column"].to_list(), scratch)
-            for model, values in _stream_scores(cohort, alignment.matrix(), run):
-                if model in columns:
-                    table.set(columns[model], values)
+            (alignment,) = align(models, [cohort], matching, run.account)
+            genes, table, uncalled = _predict(alignment, cohort, scratch, run)
+            if uncalled:  # rare, and known only after reading: start again without them
+                (alignment,) = align(models, [cohort], matching, run.account, uncalled)
+                genes, table, _ = _predict(alignment, cohort, scratch, run)
+            run.write("genes.tsv", genes)
+            run.write("variants.tsv", alignment.variants)
             load: Callable[[], pl.DataFrame]
             if run.output:
                 table.write(run.output.staging / name)
-                load = partial(_read_predictions, run.output.folder.resolve() / name, ids.columns)
+                load = partial(_read_predictions, run.output.folder.resolve() / name)
             else:
                 load = pl.concat(table.slabs()).clone
-    return Prediction(genes.drop("model"), alignment.variants, run.account.dropped, run.record, load)
+    return Prediction(genes, alignment.variants, run.account.dropped, run.record, load)
+
+
+def _predict(
+    alignment: Alignment, cohort: Genotypes, scratch: BinaryIO, run: Run
+) -> tuple[pl.DataFrame, WideTable, list[int]]:
+    """The table of genes, the predictions, and the variants that proved to have no call."""
+    genes, ids = _list_genes(alignment, run.account), cohort.people.ids
+    ids = ids.select("IID", "FID") if ids["IID"].is_duplicated().any() else ids.select("IID")
+    kept = genes.with_row_index("model").drop_nulls("column")
+    if clashes := {"IID", "FID"} & set(kept["column"]):
+        raise InputError(f"The weights have a gene named {clashes.pop()}, like the column of IDs. Rename it.")
+    table, columns = (
+        WideTable(ids, kept["column"].to_list(), scratch),
+        dict(kept.with_row_index()["model", "index"].rows()),
+    )
+
+    # Tasks are runs of variants, so that none is read twice. A score is whole after the last task that it is in.
+    matrix = alignment.matrix()
+    tasks = [matrix.take(entries) for entries in _cut(matrix, len(ids))]
+    last_task = {model: number for number, (models, _) in enumerate(tasks) for model in models.tolist()}
+    parts = run_tasks(partial(score, cohort), [part for _, part in tasks], threads=run.threads, label="Predicting")
+    unfinished: dict[int, Floats] = {}
+    n_filled, uncalled = 0, []
+    for number, part in enumerate(parts):
+        n_filled += part.n_filled
+        uncalled += part.uncalled.tolist()
+        for model, values in zip(tasks[number][0].tolist(), part.values, strict=True):
+            total = values + unfinished.pop(model, matrix.offsets[model])
+            if last_task[model] > number:
+                unfinished[model] = total
+            elif model in columns:
+                table.set(columns[model], total)
+    run.account.count("Missing calls filled", n_filled)
+    if n_filled:
+        source = "the cohort's mean where the weights give none" if np.isnan(matrix.fill).any() else "training"
+        run.account.note(f"Missing calls are filled with the mean dosage, from {source}.")
+    return genes, table, uncalled
 
 
 def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
@@ -135,8 +164,7 @@ def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
         .then(pl.lit(NO_VARIANTS))
         .otherwise(pl.lit("ok"))
     )
-    genes = models.with_row_index("model").select(
-        "model",
+    genes = models.select(
         "gene",
         "tissue",
         "symbol",
@@ -157,31 +185,6 @@ def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
     return genes
 
 
-def _stream_scores(genotypes: Genotypes, matrix: ScoreMatrix, run: Run) -> Iterator[tuple[int, Floats]]:
-    """Yield each score when its last variant has been read. Tasks are runs of variants, so none is read twice."""
-    tasks = [matrix.take(entries) for entries in _cut(matrix, len(genotypes.people.ids))]
-    last_task = np.zeros(len(matrix.offsets), dtype=np.int64)
-    for number, (scores, _) in enumerate(tasks):
-        last_task[scores] = number
-    parts: Iterator[Scores] = run_tasks(
-        partial(score, genotypes), [part for _, part in tasks], threads=run.threads, label="Predicting"
-    )
-    unfinished: dict[int, Floats] = {}
-    n_filled = 0
-    for number, part in enumerate(parts):
-        n_filled += part.n_filled
-        for model, values in zip(tasks[number][0].tolist(), part.values, strict=True):
-            total = values + unfinished.pop(model, matrix.offsets[model])
-            if last_task[model] == number:
-                yield model, total
-            else:
-                unfinished[model] = total
-    if n_filled:
-        run.account.count("Missing calls filled", n_filled)
-        source = "the cohort's mean where the weights give none" if np.isnan(matrix.fill).any() else "training"
-        run.account.note(f"Missing calls are filled with the mean dosage, from {source}.")
-
-
 def _cut(matrix: ScoreMatrix, n_people: int) -> Iterator[slice]:
     """Cut the weights between variants, so that no piece reads many calls or starts many scores."""
     variants, starts, variant_rank = np.unique(matrix.variant, return_index=True, return_inverse=True)
@@ -192,8 +195,8 @@ def _cut(matrix: ScoreMatrix, n_people: int) -> Iterator[slice]:
     return map(slice, edges[:-1], edges[1:])
 
 
-def _read_predictions(path: Path, ids: list[str]) -> pl.DataFrame:
+def _read_predictions(path: Path) -> pl.DataFrame:
     if path.suffix == ".parquet":
         return pl.read_parquet(path, glob=False)
     text = pl.read_csv(path, separator="\t", infer_schema=False, glob=False)
-    return text.with_columns(pl.exclude(ids).cast(pl.Float64, strict=False))
+    return text.with_columns(pl.exclude("IID", "FID").cast(pl.Float64, strict=False))

@@ -338,7 +338,7 @@ def _collect_weights(
             f"No gene has a usable model ({examples(f'{count:,}: {reason}' for reason, count in reasons)}). "
             "Check that the files' IDs name the same people, and that genes and genotypes are on one genome build."
         )
-    schema = {"index": pl.UInt32, "term": pl.Int8, "row": pl.Int64(), "weight": pl.Float64(), "frequency": pl.Float64}
+    schema = {"index": pl.UInt32, "term": pl.Int8, "row": pl.Int64, "weight": pl.Float64, "frequency": pl.Float64}
     entries = pl.DataFrame([entry for result in results for entry in result["entries"]], schema, orient="row")
     entries = entries.join(models.select("index").with_row_index("model"), on="index", maintain_order="left")
     entries = entries.hstack(cohort.variants[entries["row"]].select(pl.exclude(entries.columns)))

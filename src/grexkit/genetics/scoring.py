@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from grexkit.genetics.genotypes import Dosages, Genotypes, blocks_of, centre, su
 from grexkit.runtime.arrays import Floats, Ints, kernel
 
 _DENSE_ABOVE = 8  # weights per variant, and a tenth of all possible, above which a matrix product is faster
-_PEOPLE_PER_TILE = 4096
+_PEOPLE_PER_TILE = 2048
 
 
 @dataclass(frozen=True)
@@ -78,16 +78,17 @@ def score(genotypes: Genotypes, matrix: ScoreMatrix) -> Scores:
 
 def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, *, out: Floats) -> Ints:
     """For each weight, add ``weight * dosages[row]`` to ``out[score]``. Returns each row's missing calls."""
-    means, n_missing = summarise(dosages)
-    touched, renumbered = np.unique(scores, return_inverse=True)
+    n_missing, means = np.zeros(len(dosages), dtype=np.int64), np.zeros(len(dosages))
+    if dosages.min() < 0:
+        means, n_missing = summarise(dosages)
     fills = np.where(np.isnan(fills) | (n_missing[rows] == 0), means[rows], fills)
-    is_dense = len(weights) > len(dosages) * max(_DENSE_ABOVE, len(touched) / 10)
-    if is_dense and np.array_equal(fills, means[rows]):
-        dense = np.zeros((len(touched), len(dosages)))
-        np.add.at(dense, (renumbered, rows), weights)
+    if len(weights) > len(dosages) * max(_DENSE_ABOVE, len(out) / 10) and np.array_equal(fills, means[rows]):
+        dense = np.bincount(scores * len(dosages) + rows, weights, len(out) * len(dosages)).reshape(len(out), -1)
         for start in range(0, dosages.shape[1], _PEOPLE_PER_TILE):
             tile = slice(start, start + _PEOPLE_PER_TILE)
-            out[touched, tile] += dense @ centre(dosages[:, tile], means) + (dense @ means)[:, None]
+            out[:, tile] += dense @ centre(dosages[:, tile], means)
+        if n_missing.any():
+            out += (dense @ means)[:, None]
     else:
         order = np.argsort(scores, kind="stable")
         _add_sparse(dosages, scores[order], rows[order], weights[order], fills[order], out)
@@ -96,10 +97,25 @@ def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fill
 
 @kernel
 def _add_sparse(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, out: Floats) -> None:
+    """Weights are sorted by score. Four at a time, where a score has that many left, saves loads and stores."""
     for start in range(0, dosages.shape[1], _PEOPLE_PER_TILE):
-        for k in range(len(weights)):
-            calls = dosages[rows[k], start : start + _PEOPLE_PER_TILE]
-            sums = out[scores[k], start : start + _PEOPLE_PER_TILE]
-            weight, fill = weights[k], fills[k]
-            for i in range(len(calls)):
-                sums[i] += weight * (fill if calls[i] < 0 else calls[i])
+        tile, k = slice(start, start + _PEOPLE_PER_TILE), 0
+        while k < len(weights):
+            sums, a = out[scores[k], tile], dosages[rows[k], tile]
+            if k + 3 < len(weights) and scores[k + 3] == scores[k]:
+                b, c, d = dosages[rows[k + 1], tile], dosages[rows[k + 2], tile], dosages[rows[k + 3], tile]
+                (wa, wb, wc, wd), (fa, fb, fc, fd) = weights[k : k + 4], fills[k : k + 4]
+                for i in range(len(sums)):
+                    sums[i] += wa * _or(a[i], fa) + wb * _or(b[i], fb) + wc * _or(c[i], fc) + wd * _or(d[i], fd)
+                k += 4
+            else:
+                wa, fa = weights[k], fills[k]
+                for i in range(len(sums)):
+                    sums[i] += wa * _or(a[i], fa)
+                k += 1
+
+
+@kernel
+def _or(dosage: Any, fill: float) -> float:
+    value = float(dosage)
+    return fill if value < 0 else value

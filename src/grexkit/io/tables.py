@@ -7,6 +7,7 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,8 @@ class Table:
     def find(self, *aliases: str) -> int | None:
         """The column with the first of these names that the table has, spelt exactly or else loosely."""
         for alias in aliases:
-            exact = [i for i, name in enumerate(self.names) if name == alias]
-            found = exact or [i for i, name in enumerate(self.names) if simplify(name) == simplify(alias)]
+            alike = self._columns_by_name.get(simplify(alias), [])
+            found = [i for i in alike if self.names[i] == alias] or alike
             if len(found) > 1:
                 raise InputError(f"{self.source} has more than one column named {alias}. Rename or remove one.")
             if found:
@@ -117,6 +118,13 @@ class Table:
         cells = self.rows["cells"].list.slice(1).list.to_array(len(self.names) - 1).to_numpy()
         rows = pl.DataFrame({"cells": np.vstack([self.names[1:], cells]).T.tolist()})
         return Table(self.source, [corner, *self.text(0)], rows.with_columns(line=pl.lit(None, pl.UInt32)))
+
+    @cached_property
+    def _columns_by_name(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            columns.setdefault(simplify(name), []).append(column)
+        return columns
 
     def _parse(self, text: pl.Series, first_column: int, width: int) -> pl.Series:
         numbers = text.cast(pl.Float64, strict=False)

@@ -11,7 +11,7 @@ import polars as pl
 from grexkit.io.tables import as_text
 from grexkit.runtime.arrays import Floats
 
-_VALUES_PER_SLAB = 2**25
+_VALUES_PER_SLAB = 2**26
 
 
 class WideTable:

@@ -1,0 +1,1 @@
+"""Timings beside other tools; see docs/benchmarks.md."""

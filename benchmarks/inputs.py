@@ -1,0 +1,50 @@
+"""Simulated genotypes and weights of any size."""
+
+from itertools import cycle
+
+import numpy as np
+import polars as pl
+
+from grexkit.io.bed_writer import create_bed
+from grexkit.methods.simulate import REGION_VARIANTS, draw_region
+
+
+def variant_table(n_variants):
+    position = 1000 * pl.int_range(1, n_variants + 1)
+    return pl.select(position=position).select(
+        chromosome=pl.lit("1"),
+        position="position",
+        id=pl.format("rs{}", "position"),
+        effect_allele=pl.lit("A"),
+        other_allele=pl.lit("G"),
+    )
+
+
+def people_table(n_people):
+    return pl.select(IID=pl.format("P{}", pl.int_range(n_people)), sex=2)
+
+
+def linked_blocks(n_variants, n_people, rng):
+    """Genotypes with realistic LD: independent draws of people from one of a few regions."""
+    regions = cycle([draw_region(rng) for _ in range(10)])
+    for first in range(0, n_variants, REGION_VARIANTS):
+        yield next(regions).genotypes(n_people, rng)[: n_variants - first]
+
+
+def write_bed(prefix, n_variants, n_people, blocks):
+    """Write blocks of genotypes, unless an earlier run has."""
+    if not (done := prefix.with_suffix(".done")).exists():
+        bed, first = create_bed(prefix, variant_table(n_variants), people_table(n_people)), 0
+        for block in blocks:
+            bed.write(first, block)
+            first += len(block)
+        done.touch()
+    return prefix
+
+
+def gene_models(variants, n_genes, per_gene, rng):
+    """Each gene has weights on some of 200 consecutive variants."""
+    starts = np.linspace(0, len(variants) - 200, n_genes).astype(int)
+    rows = np.concatenate([start + rng.choice(200, per_gene, replace=False) for start in starts])
+    genes = pl.Series([f"G{gene:05}" for gene in range(n_genes)]).gather(np.arange(len(rows)) // per_gene)
+    return variants[rows].with_columns(gene=genes, weight=rng.normal(size=len(rows)).round(6))

@@ -1,0 +1,1 @@
+"""Statistical checks of grexkit on simulated data; see docs/verification.md."""

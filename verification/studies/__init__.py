@@ -1,0 +1,12 @@
+"""The studies by name. Each is a function from `Settings` to the tables that it measures."""
+
+from verification.studies import binary, ld, linear_genes, null, power, stage1
+
+STUDIES = {
+    "null": null.run,
+    "linear-genes": linear_genes.run,
+    "binary": binary.run,
+    "power": power.run,
+    "stage1": stage1.run,
+    "ld": ld.run,
+}

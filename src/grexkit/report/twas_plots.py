@@ -13,7 +13,8 @@ from grexkit.report.page import Block, Section, Text
 MOST_TRAITS = 5
 MOST_ANALYSES = 12
 MOST_OVERLAPS = 20
-MOST_CURVES = 12
+MOST_CURVES = 60
+CURVES_PER_FIGURE = 15
 GENE = ("gene", "tissue")
 
 
@@ -94,4 +95,7 @@ def _curves(trait: str, hits: pl.DataFrame, curves: pl.DataFrame) -> list[Block]
     )
     if shown.height < genes.height:
         caption += f" {shown.height} of {genes.height:,} hits are drawn: nonlinear ones first, then the strongest."
-    return [export(draw_curves(shown, curves, trait), f"Curves {trait}", caption)]
+        caption += " The points and lines of all are in curves.tsv."
+    first, *others = (draw_curves(sheet, curves, trait) for sheet in shown.iter_slices(CURVES_PER_FIGURE))
+    further = (export(figure, f"Curves {trait} {number}", "Continued.") for number, figure in enumerate(others, start=2))
+    return [export(first, f"Curves {trait}", caption), *further]

@@ -61,8 +61,10 @@ def sweep(matrix: Floats, pivot: int) -> None:
     column = matrix[pivot].copy()
     for i in range(len(column)):
         factor = column[i] / column[pivot]
-        for j in range(len(column)):
-            matrix[i, j] -= factor * column[j]
+        if factor != 0:
+            row = matrix[i]
+            for j in range(len(column)):
+                row[j] -= factor * column[j]
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grexkit.runtime.arrays import Floats, Ints, kernel
-from grexkit.stats.linalg import independent_rows, sweep
+from grexkit.stats.linalg import ALIASED, sweep
 
 
 class LeastSquares(NamedTuple):
@@ -28,31 +28,53 @@ def backward_selection(gram: Floats, cross: Floats, total: float, n: int, penalt
     gram, cross, total
         ``X X'``, ``X y`` and ``y'y`` of centred data on ``n`` observations.
     """
-    start = independent_rows(gram)
-    inverse = np.linalg.inv(gram[start][:, start])
-    coefficients = inverse @ cross[start]
-    rss = max(total - float(coefficients @ cross[start]), 1e-15 * total)
-    rss = _eliminate(inverse, coefficients, rss, np.expm1(penalty / n))
+    inverse, coefficients = np.array(gram, order="C"), np.zeros(len(gram))
+    rss = _select(inverse, np.ascontiguousarray(cross), total, np.expm1(penalty / n), coefficients)
     kept = np.flatnonzero(coefficients)
-    return LeastSquares(start[kept], coefficients[kept], inverse[kept][:, kept], rss)
+    return LeastSquares(kept, coefficients[kept], inverse[kept][:, kept], rss)
 
 
 @kernel
-def _eliminate(inverse: Floats, coefficients: Floats, rss: float, tolerated_rise: float) -> float:
+def _select(matrix: Floats, cross: Floats, total: float, tolerated_rise: float, coefficients: Floats) -> float:
+    """Turn a Gram matrix into the inverse for the variables selected, fill in their coefficients, return the RSS."""
+    _invert(matrix)
+    rss = total
+    for j in range(len(cross)):
+        for k in range(len(cross)):
+            coefficients[j] += matrix[j, k] * cross[k]
+        rss -= coefficients[j] * cross[j]
+    rss = max(rss, 1e-15 * total)
     while True:
         weakest, least_rise = -1, rss * tolerated_rise
         for j in range(len(coefficients)):
-            if coefficients[j] != 0 and coefficients[j] ** 2 / inverse[j, j] < least_rise:
-                weakest, least_rise = j, coefficients[j] ** 2 / inverse[j, j]
+            if coefficients[j] != 0 and coefficients[j] ** 2 / matrix[j, j] < least_rise:
+                weakest, least_rise = j, coefficients[j] ** 2 / matrix[j, j]
         if weakest < 0:
             return rss
         rss += least_rise
-        factor = coefficients[weakest] / inverse[weakest, weakest]
+        factor = coefficients[weakest] / matrix[weakest, weakest]
         for j in range(len(coefficients)):
             if coefficients[j] != 0:
-                coefficients[j] -= factor * inverse[weakest, j]
+                coefficients[j] -= factor * matrix[weakest, j]
         coefficients[weakest] = 0
-        sweep(inverse, weakest)
+        sweep(matrix, weakest)
+
+
+@kernel
+def _invert(gram: Floats) -> None:
+    """Invert in place by Gauss-Jordan elimination in order. An aliased variable's row and column become 0."""
+    floors = [ALIASED * gram[j, j] for j in range(len(gram))]
+    for pivot in range(len(gram)):
+        column = gram[pivot].copy()
+        scale = 1 / column[pivot] if column[pivot] > floors[pivot] else 0.0
+        if scale:
+            sweep(gram, pivot)
+        for j in range(len(gram)):
+            gram[pivot, j] = gram[j, pivot] = scale * column[j]
+        gram[pivot, pivot] = -scale
+    for i in range(len(gram)):
+        for j in range(len(gram)):
+            gram[i, j] = -gram[i, j]
 
 
 def forward_selection(gram: Floats, cross: Floats, start: Ints, threshold: float) -> list[int]:

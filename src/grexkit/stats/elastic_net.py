@@ -13,23 +13,26 @@ SMALLEST_PENALTY = 0.01
 PATIENCE = 5
 """The path ends once no cross-validated error has fallen for this many penalties."""
 TOLERANCE = 1e-7
+_NEARLY = 0.96  # a variable this near to entering a model will probably enter at the next penalty
 
 
 class Path:
     """Fits of ``mean((y - b X)^2) / 2 + penalty * (mixing |b|_1 + (1 - mixing) |b|^2 / 2)`` on many training sets.
 
     The sets go down the path together, so that one matrix product checks the optimality of them all. Coordinate
-    descent sees only the Gram matrices of a working set: the variables that have ever failed that check.
+    descent sees only the Gram matrices of a working set: the variables that have ever come near to failing that check.
     """
 
     def __init__(self, x: Floats, y: Floats, folds: Folds, sets: Mask, mixing: float) -> None:
         self._x, self._folds, self._sets, self._mixing = x, folds, sets, mixing
         self._sizes = folds.sizes(sets)[:, None]
-        self._cross = folds.products(x, y[None], sets)[:, :, 0] / self._sizes
-        self._x_means = folds.means(x, sets)
+        self._shares = np.repeat(sets / self._sizes, np.diff(folds.edges), axis=1)  # of each observation in each set
+        self._centred_y = y - folds.means(y[None], sets)
+        self._cross = (self._centred_y * self._shares) @ x.T
+        self._means = folds.means(x, sets)
         self._tolerance = TOLERANCE * y.var()
-        self._fold_products = np.zeros((len(folds), 0, len(x)))  # each fold's working set x all variables
-        self._gram = np.zeros((len(sets), 0, 0))
+        self._grams = np.zeros((len(sets), 0, 0))  # with room to grow
+        self._working_x = x[:0]
         self.working: Ints = np.zeros(0, dtype=np.int64)
         self.coefficients: Floats = np.zeros((len(sets), 0))
 
@@ -38,39 +41,33 @@ class Path:
         """The smallest penalty at which the first set's model is empty."""
         return float(np.abs(self._cross[0]).max() / self._mixing)
 
-    @property
-    def offsets(self) -> Floats:
-        """Each set's mean prediction in its own observations."""
-        return np.asarray(np.vecdot(self.coefficients, self._x_means[:, self.working]))
-
-    def solve(self, penalty: float) -> None:
-        """Move ``coefficients``, of shape (sets, working), to the solution at a penalty."""
+    def solve(self, penalty: float) -> Floats:
+        """Move ``coefficients``, of shape (sets, working), to a penalty. Returns each fit's residuals in everyone."""
         l1, l2 = penalty * self._mixing, penalty * (1 - self._mixing)
         while True:
-            _descend(self._gram, self._cross.take(self.working, axis=1), self.coefficients, l1, l2, self._tolerance)
-            violation = np.abs(self._gradient()).max(axis=0)
-            violation[self.working] = 0
-            if violation.max() <= l1:
-                return
-            self._admit(np.flatnonzero(violation > 0.97 * l1))
-
-    def _gradient(self) -> Floats:
-        by_fold = self._sets[:, :, None] * (self.coefficients / self._sizes)[:, None, :]
-        fitted = sum(by_fold[:, k] @ products for k, products in enumerate(self._fold_products))
-        return np.asarray(self._cross - fitted + self.offsets[:, None] * self._x_means)
+            _descend(self._grams, self._cross.take(self.working, axis=1), self.coefficients, l1, l2, self._tolerance)
+            offsets = np.vecdot(self.coefficients, self._means[:, self.working])
+            residuals = self._centred_y + offsets[:, None] - self.coefficients @ self._working_x
+            pull = np.abs((residuals * self._shares) @ self._x.T).max(axis=0)
+            pull[self.working] = 0
+            is_optimal = pull.max() <= l1
+            if len(entering := np.flatnonzero(pull > _NEARLY * l1)):
+                self._admit(entering)
+            if is_optimal:
+                return np.asarray(residuals)
 
     def _admit(self, variables: Ints) -> None:
-        new = self._x[variables]
-        products = np.array([new[:, fold] @ self._x[:, fold].T for fold in self._folds.slices])
-        self._fold_products = np.concatenate([self._fold_products, products], axis=1)
+        old, new = len(self.working), len(self.working) + len(variables)
+        if new > self._grams.shape[1]:
+            grown = np.zeros((len(self._sets), 2 * new, 2 * new))
+            grown[:, :old, :old] = self._grams[:, :old, :old]
+            self._grams = grown
         self.working = np.concatenate([self.working, variables])
-        self.coefficients = np.pad(self.coefficients, ((0, 0), (0, len(variables))))
-        means = self._x_means[:, self.working]
-        rows = np.tensordot(self._sets / self._sizes, products[:, :, self.working], axes=1)
-        rows -= self._x_means[:, variables, None] * means[:, None, :]
-        self._gram = np.pad(self._gram, ((0, 0), (0, len(variables)), (0, len(variables))))
-        self._gram[:, -len(variables) :] = rows
-        self._gram[:, :, -len(variables) :] = rows.transpose(0, 2, 1)
+        self.coefficients = np.hstack([self.coefficients, np.zeros((len(self._sets), len(variables)))])
+        self._working_x = self._x[self.working]
+        rows = self._folds.products(self._working_x[old:], self._working_x, self._sets) / self._sizes[:, :, None]
+        self._grams[:, old:new, :new] = rows
+        self._grams[:, :new, old:new] = rows.transpose(0, 2, 1)
 
 
 def cross_validate(x: Floats, y: Floats, folds: Folds, mixing: float) -> Floats:
@@ -87,14 +84,12 @@ def cross_validate(x: Floats, y: Floats, folds: Folds, mixing: float) -> Floats:
     sets = np.vstack([outer, without_two])
     # judges[o, s, k]: outer model o is judged by how well set s, which is its own less fold k, predicts fold k.
     judges = outer[:, None, :] & ~sets & ((outer[:, None, :] != sets).sum(axis=2, keepdims=True) == 1)
-    y_means = folds.means(y[None], sets)
 
     path = Path(x, y, folds, sets, mixing)
     best, least_error = np.zeros((len(outer), len(x))), np.full(len(outer), np.inf)
     since_gain = 0
     for penalty in path.largest_penalty * np.geomspace(1, SMALLEST_PENALTY, N_PENALTIES):
-        path.solve(penalty * (1 + 1e-9))
-        residuals = y - y_means + path.offsets[:, None] - path.coefficients @ x[path.working]
+        residuals = path.solve(penalty * (1 + 1e-9))
         error = np.einsum("osk,sk->o", judges, np.add.reduceat(residuals**2, folds.edges[:-1], axis=1))
         gains = np.flatnonzero(error < least_error)
         least_error[gains] = error[gains]

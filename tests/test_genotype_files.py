@@ -114,6 +114,20 @@ def test_haploid_calls_count_0_or_2_and_the_run_says_so(tmp_path):
     assert any("haploid call counts as 0 or 2" in note for note in result.record["notes"])
 
 
+def test_only_haploid_dosages_on_the_haploid_scale_are_doubled(tmp_path):
+    records = ["1 5 . A G GT:DS .:0.9 0/1:1", "X 5 . A G GT:DS 0:0.2 0:0.8", "X 6 . A G GT:DS 1:. 0:0.25"]
+    assert_allclose(
+        read_all(write_vcf_records(tmp_path / "a.vcf", list("AB"), records)), [[0.9, 1], [0.2, 0.8], [2, 0.5]]
+    )
+
+
+def test_a_sample_file_in_another_order_than_the_bgen_is_refused(tmp_path):
+    path = write_bgen(tmp_path / "a", np.int8([[0, 1]]), VARIANTS[:1], ["A", "B"])
+    path.with_suffix(".sample").write_text("ID_1 ID_2\n0 0\nB B\nA A\n")
+    with pytest.raises(InputError, match="in another order"):
+        open_genotypes(path)
+
+
 def test_half_missing_calls_are_missing(tmp_path):
     path = write_vcf_records(tmp_path / "a.vcf", list("ABC"), ["1 5 . A G GT ./1 1|0 ./."])
     assert_array_equal(read_all(path), [[-9, 1, -9]])

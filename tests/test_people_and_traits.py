@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 import grexkit
 from grexkit import InputError
 from grexkit.genetics.people import People, join_people
+from grexkit.io.missing_codes import MissingCodes
 from grexkit.io.people_tables import read_trait
 from grexkit.io.tables import Table
 from grexkit.runtime.account import Account
@@ -20,8 +21,10 @@ def people(source, *ids, families=None):
     return People(source, pl.DataFrame({"IID": ids} | ({"FID": families} if families else {})))
 
 
-def trait(*cells, missing_codes=None, kind="auto"):
-    return read_trait(Table.from_frame("p.tsv", pl.DataFrame({"y": list(map(str, cells))})), "y", missing_codes, kind)
+def trait(*cells, missing_codes=(), kind="auto"):
+    return read_trait(
+        Table.from_frame("p.tsv", pl.DataFrame({"y": list(map(str, cells))})), "y", MissingCodes(missing_codes), kind
+    )
 
 
 @pytest.fixture
@@ -71,13 +74,16 @@ def test_binary_codes(cells, expected):
 
 
 def test_0_1_2_is_ambiguous():
-    with pytest.raises(InputError, match=r"--missing-codes 0.*--trait-type quantitative"):
+    with pytest.raises(InputError, match=r"--missing-codes y=0.*--trait-type quantitative"):
         trait(0, 1, 2)
-    assert_array_equal(trait(0, 1, 2, missing_codes=["0"]).values, [np.nan, 0, 1])
+    assert_array_equal(trait(0, 1, 2, missing_codes=["Y=0", "other=1"]).values, [np.nan, 0, 1])
     assert not trait(0, 1, 2, kind="quantitative").binary
 
 
-@pytest.mark.parametrize(("cells", "code"), [((1.2, -9, 0.4), -9), ((71, -3, 84), -3), ((-9.1, -9, -9, -9, -9, 2), -9)])
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [((1.2, -9, 0.4), -9), ((71, -3, 84), -3), ((0, -1, 1), -1), ((1, 9, 2), 9), ((-9.1, -9, -9, -9, -9, 2), -9)],
+)
 def test_a_sentinel_is_neither_averaged_nor_silently_deleted(cells, code):
     with pytest.raises(InputError, match=f"--missing-codes={code}"):
         trait(*cells)
@@ -85,7 +91,20 @@ def test_a_sentinel_is_neither_averaged_nor_silently_deleted(cells, code):
     assert trait(*cells, missing_codes=["NA"]).values[1] == code
 
 
-@pytest.mark.parametrize("cells", [(-10, -9, -8, 3), (-1, 0, 1, 5), (-1, 1)])
+def test_naming_one_code_does_not_excuse_another():
+    with pytest.raises(InputError, match="is -999 for 1"):
+        trait(1.2, -9, -999, 0.4, missing_codes=["-9"])
+
+
+def test_codes_in_expression_are_not_trained_on(study):
+    coded, blank = (study.expression.with_columns(P7=pl.lit(value, float)) for value in (-999, None))
+    with pytest.raises(InputError, match="GENE0 is -999"):
+        grexkit.train(genotypes=study.genotypes, expression=coded)
+    trained = grexkit.train(genotypes=study.genotypes, expression=coded, missing_codes="-999")
+    assert_frame_equal(trained.genes, grexkit.train(genotypes=study.genotypes, expression=blank).genes)
+
+
+@pytest.mark.parametrize("cells", [(-10, -9, -8, 3), (-1, -2, 0, 1, 5), (-1, 1)])
 def test_ordinary_negative_values_are_not_sentinels(cells):
     assert_array_equal(trait(*cells).values, cells)
 

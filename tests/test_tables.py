@@ -49,6 +49,7 @@ def test_every_way_of_saving_gives_the_same_table(text, compress, tmp_path):
     [
         ("", "is empty"),
         ("IID\tage\n", "no rows"),
+        ("IID\tage\rA\t1\r", "carriage returns"),
         ("IID\tage\tsex\nA\t1\t2\nB\t1", "line 3: found 2 columns, but expected 3. The file looks truncated"),
         ("IID\tage\nA\t1\t2\nB\t1\n", "line 2: found 3 columns"),
         ("IID\tage\n\nA\t6O\n", "line 3, age: '6O' is not a finite number"),
@@ -91,12 +92,18 @@ def test_written_text_cannot_become_a_formula(tmp_path):
         ",A,B\nG1,1,2\nG2,3,\n",
         "A\tB\nG1\t1\t2\nG2\t3\tNA\n",
         "FID,IID,G1,G2\nf,A,1,3\nf,B,2,\n",
+        "G1,sample_id,G2\n1,A,3\n2,B,\n",
     ],
 )
 def test_expression_layouts(text, tmp_path):
     expression = expression_from_table(table_of(text, tmp_path, keys=KEYS))
     assert (expression.genes["gene"].to_list(), expression.people.ids["IID"].to_list()) == (["G1", "G2"], ["A", "B"])
     assert_array_equal(expression.values, [[1, 2], [3, np.nan]])
+
+
+def test_a_gene_named_like_a_heading_is_not_the_header(tmp_path):
+    expression = expression_from_table(table_of(",A,B\nG1,0.1,0.2\nNAME,0.3,0.4\n", tmp_path, keys=KEYS))
+    assert expression.genes["gene"].to_list() == ["G1", "NAME"]
 
 
 @pytest.mark.parametrize(
@@ -106,7 +113,7 @@ def test_expression_layouts(text, tmp_path):
             "a.gtf",
             '##x\nchr1\th\tgene\t11\t20\t.\t-\t.\tgene_id "G"; gene_name "S";\nchr1\th\texon\t11\t12\t.\t-\t.\tx\n',
         ),
-        ("a.bed", "track name=genes\nchr1\t10\t20\tG\t0\t-\n"),
+        ("a.bed", "track name=genes\nchr1\t1e+01\t20\tG\t0\t-\n"),
         ("a.csv", "Gene,Chromosome,Start,End,Symbol\nG,chr1,20,11,S\n"),
     ],
 )

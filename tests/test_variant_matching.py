@@ -60,7 +60,7 @@ def test_absent_ids_are_never_joined_on():
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [("chr1", "1"), ("01", "Chr1"), ("23", "X"), ("chrX", "XY"), ("chrM", "26")]
+    ("ours", "theirs"), [("chr1", "1"), ("01", "Chr1"), ("1.0", "1"), ("23", "X"), ("chrX", "XY"), ("chrM", "26")]
 )
 def test_chromosome_names(ours, theirs):
     assert scores({f". {theirs}:500 G/A": ROW}, weights((f". {ours}:500 G/A", 1))) == ROW
@@ -150,7 +150,7 @@ def test_copies_in_the_genotypes_are_used_only_if_they_agree(order):
     cohort = [(". 1:1 G/A", ROW), (". 1:1 A/G", SWAPPED), (". 1:2 G/A", ROW), (". 1:2 G/A", [1, 1, 1])][::order]
     result = predict(cohort, weights(("a 1:1 G/A", 1), ("b 1:2 G/A", 10)))
     assert result.predictions["G"].to_list() == ROW
-    assert result.variants["status"][1] == "listed more than once, with different genotypes"
+    assert result.variants["status"][1] == "listed more than once, with different data"
 
 
 def test_indels_must_match_exactly_unless_the_reference_settles_them(fasta):
@@ -162,9 +162,9 @@ def test_indels_must_match_exactly_unless_the_reference_settles_them(fasta):
 
 
 def test_a_missing_call_takes_the_models_frequency_or_else_the_cohorts():
-    cohort = {"rs1 1:1 A/G": [0, 1, np.nan]}
-    assert scores(cohort, weights(("rs1 1:1 G/A", 1, 0.1))) == pytest.approx([2, 1, 0.2])
-    result = predict(cohort, weights(("rs1 1:1 G/A", 1)))
+    cohort = {"rs1 1:1 A/G": [0, 1, np.nan], "rs2 1:2 A/G": [0, 0, 0]}
+    assert scores(cohort, weights(("rs1 1:1 G/A", 1, 0.1), ("rs2 1:2 A/G", 1, 0.1))) == pytest.approx([2, 1, 0.2])
+    result = predict(cohort, weights(("rs1 1:1 G/A", 1), ("rs2 1:2 A/G", 1)))
     assert result.predictions["G"].to_list() == [2, 1, 1.5]
     assert any("cohort's mean" in note for note in result.record["notes"])
 
@@ -198,3 +198,19 @@ def test_a_variant_without_any_call_counts_as_absent():
 def test_a_score_without_other_alleles_matches_where_it_is_unambiguous():
     model = weights(("a 1:1 A/.", 1), ("b 1:2 A/.", 10)).drop("other_allele")
     assert scores([("a 1:1 G/A", ROW), ("b 1:2 G/A", ROW), ("b 1:2 T/A", [0, 0, 1])], model) == SWAPPED
+
+
+def test_a_reference_allele_is_counted_against_every_alternate():
+    cohort = [("a 1:1 C/A", [0, 1, 0, 1]), ("a 1:1 G/A", [0, 0, 2, 1])]
+    assert scores(cohort, weights(("a 1:1 A/C", 1))) == [2, 1, 0, 0]
+
+
+def test_a_person_without_any_call_has_no_prediction():
+    result = predict({"a 1:1 G/A": [0, np.nan, 2]}, weights(("a 1:1 G/A", 1)))
+    assert result.predictions["G"].to_list() == [0, None, 2]
+    assert result.dropped["name", "reason"].rows() == [("P1", "no call at any model variant")]
+
+
+def test_genes_may_be_named_by_their_symbols_alone():
+    table = pl.concat([weights(("a 1:1 G/A", 1)), weights(("a 1:1 G/A", 2), gene="H")]).rename({"gene": "Gene Symbol"})
+    assert predict({"a 1:1 G/A": ROW}, table).predictions.columns == ["IID", "G", "H"]

@@ -23,8 +23,8 @@ LOGIT_LINEAR = Scenario(
     "Rare disease, logit-linear effect",
     partial(rare_disease, odds_ratio=3),
     genes=50,
-    draws=4,
-    people=20_000,
+    draws=60,
+    people=10_000,
     twas_options={"tests": NONLINEARITY_TESTS},
 )
 

@@ -12,7 +12,7 @@ from verification.tables import Table
 from verification.traits import heteroscedastic, linear, pleiotropic
 
 VARIANCE, PEOPLE = 0.025, 40_000
-BIOBANK_PEOPLE, SMALL_COHORT = 367_182, 10_000
+BIOBANK_PEOPLE, SMALL_COHORT, SMALLEST_COHORT = 367_182, 10_000, 4_000
 
 
 def matching_variance(people: int, *, strength_of: int) -> float:
@@ -31,6 +31,13 @@ STRONG = Scenario(
 )
 # How often the published tests reject depends on the gene, so each gene gives one draw.
 AS_PUBLISHED = replace(STRONG, draws=1, twas_options={"tests": NONLINEARITY_TESTS, "as_published": True})
+MANY_DRAWS = replace(
+    STRONG,
+    name="Linear effect, many draws",
+    trait=partial(linear, variance=matching_variance(SMALLEST_COHORT, strength_of=PEOPLE)),
+    draws=60,
+    people=SMALLEST_COHORT,
+)
 BIOBANK = replace(
     STRONG,
     name="Biobank strength",
@@ -53,6 +60,6 @@ VARIANCE_EFFECT = replace(
 
 
 def run(settings: Settings) -> Iterator[Table]:
-    for scenario in (STRONG, BIOBANK, PLEIOTROPY, VARIANCE_EFFECT):
+    for scenario in (STRONG, MANY_DRAWS, BIOBANK, PLEIOTROPY, VARIANCE_EFFECT):
         yield level_table(scenario.name, scenario.run(settings))
     yield level_table("Linear effect, as published (must exceed the level)", AS_PUBLISHED.run(settings), above)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.genotypes import Genotypes
-from grexkit.genetics.harmonise import ABSENT, Matching, candidates, harmonise
+from grexkit.genetics.harmonise import ABSENT, Matching, candidates, check_overlap, harmonise
+from grexkit.genetics.panel import Panel
 from grexkit.genetics.scoring import ScoreMatrix
 from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.genetics.weights import LINEAR, QUADRATIC, Weights
@@ -32,7 +32,9 @@ class Alignment:
         ``variance_kept``, the share of the linear term's variance that they carry, LD aside; ``position``; and
         ``covered``, false for a model on chromosomes that the genotypes lack.
     entries
-        ``model term row weight fill``, where the weight is for the allele that the genotypes count.
+        ``model term row weight entry swapped fill``, where the weight is for the allele that the genotypes count.
+        ``entry`` is its place in the model's ``covariance``, and null for one that only completes the count of a
+        reference allele.
     offsets
         The constant of each model and term, shape (models, 2).
     variants
@@ -55,7 +57,7 @@ class Alignment:
 
 def align(
     weights: Sequence[Weights],
-    cohorts: Sequence[Genotypes],
+    cohorts: Sequence[Panel],
     matching: Matching,
     account: Account,
     uncalled: Sequence[int] = (),
@@ -74,6 +76,8 @@ def align(
         if variants.is_empty():
             raise InputError(f"Every weight in {one.source} is 0. Check the file.")
         all_matches = [harmonise(variants, one.source, cohort, matching, account) for cohort in cohorts]
+        for cohort, matches in zip(cohorts, all_matches, strict=True):
+            check_overlap(matches, one.source, cohort, matching, account)
         all_matches[0] = _unmatch(all_matches[0], pl.col("row").is_in(uncalled), "nobody has a call")
         shared = pl.select(pl.all_horizontal(matches["row"].is_not_null() for matches in all_matches)).to_series()
         for aligned, cohort, matches in zip(parts, cohorts, all_matches, strict=True):
@@ -100,10 +104,10 @@ def _concatenate(parts: Sequence[Alignment]) -> Alignment:
 
 
 def _place(
-    weights: Weights, matches: pl.DataFrame, genotypes: Genotypes, matching: Matching, account: Account
+    weights: Weights, matches: pl.DataFrame, genotypes: Panel, matching: Matching, account: Account
 ) -> Alignment:
-    target = genotypes.people.source
-    entries = weights.entries.filter(pl.col("weight") != 0)
+    target = genotypes.source
+    entries = weights.entries.with_columns(entry=pl.int_range(pl.len()).over("model")).filter(pl.col("weight") != 0)
     found = genotypes.variants.select(pl.all().gather(matches["row"]))
     matches = matches.with_columns(their_chromosome=found["chromosome"], their_position=found["position"])
     lost = matches.filter(pl.col("row").is_null())
@@ -114,15 +118,21 @@ def _place(
 
     entries = entries.join(matches.drop("frequency"), on=list(VARIANT), nulls_equal=True, maintain_order="left")
     entries = _drop_repeats(entries, weights, account)
-    used = entries.filter(pl.col("row").is_not_null())
+    if weights.scale == "sd":
+        account.note(f"The weights of {weights.source} are per standard deviation, which is taken from {target}.")
+        entries = _per_allele(entries, genotypes)
     sign, frequency = 1 - 2 * pl.col("swapped").cast(pl.Float64), pl.col("frequency")
     fill = 2 * pl.when("swapped").then(1 - frequency).otherwise(frequency)
+    used = entries.drop_nulls("row").select(*_TERM, "row", pl.col("weight") * sign, "entry", "swapped", fill=fill)
+    models = _describe_models(weights.models, entries, pl.Series(list(genotypes.n_by_chromosome), dtype=pl.String))
+    if n_partial := len(models.filter(pl.col("variance_kept") < 0.5, pl.col("n_linear") > 0)):
+        account.warn(f"Models of {weights.source} that keep under half of their variance in {target}: {n_partial:,}.")
     offsets = np.zeros((len(weights.models), 2))
     cells = entries["model"].to_numpy(), entries["term"].to_numpy()
     np.add.at(offsets, cells, (entries["weight"] * _constant_dosage(entries, matching)).to_numpy())
     return Alignment(
-        _describe_models(weights.models, entries, genotypes.variants["chromosome"].unique()),
-        used.select(*_TERM, "row", pl.col("weight") * sign, fill=fill),
+        models,
+        pl.concat([used, _other_alternates(used, genotypes.variants)]),
         offsets,
         matches.select(
             pl.lit(weights.source).alias("weights"),
@@ -146,6 +156,23 @@ def _drop_repeats(entries: pl.DataFrame, weights: Weights, account: Account) -> 
     account.drop("variant", variant_labels(lost) + " in " + genes, weights.source, "listed with conflicting weights")
     repeats = repeats.with_columns(pl.when(~pl.col("conflicts")).then(pl.col("row", "frequency"))).drop("conflicts")
     return pl.concat([entries.filter(~is_repeat), repeats])
+
+
+def _other_alternates(used: pl.DataFrame, variants: pl.DataFrame) -> pl.DataFrame:
+    """Further entries for weights on a reference allele, whose count is 2 less *every* alternate allele's."""
+    site, swapped = ["chromosome", "position", "other_allele"], used.filter("swapped")
+    swapped = swapped.hstack(variants[swapped["row"]].select(*site, own="effect_allele")).drop("row")
+    nearby = variants.with_row_index("row").filter(pl.col("position").is_in(swapped["position"].implode()))
+    alternates = nearby.unique([*site, "effect_allele"], keep="first").select(*site, "effect_allele", "row")
+    others = swapped.join(alternates, on=site).filter(pl.col("effect_allele") != pl.col("own"))
+    return others.with_columns(entry=None, fill=0 * pl.col("fill")).select(used.columns).cast(used.schema)
+
+
+def _per_allele(entries: pl.DataFrame, panel: Panel) -> pl.DataFrame:
+    """Divide weights by their variants' standard deviations. One that was not found is given a typical value."""
+    rows = entries["row"].drop_nulls().unique().to_numpy()
+    sd = pl.col("row").replace_strict(rows, panel.sds(rows), default=np.sqrt(0.5), return_dtype=pl.Float64)
+    return entries.with_columns(pl.when(sd > 0).then(pl.col("weight") / sd).otherwise(0).alias("weight"))
 
 
 def _constant_dosage(entries: pl.DataFrame, matching: Matching) -> pl.Series:

@@ -172,16 +172,6 @@ def centred_products(dosages: Dosages, means: Floats, values: Floats) -> Floats:
     return products
 
 
-def allele_frequencies(genotypes: Genotypes, variants: Ints) -> Floats:
-    """The frequency of each variant's effect allele; NaN if nobody has a call."""
-    n_people = len(genotypes.people.ids)
-    frequencies = np.empty(len(variants))
-    for block in blocks_of(len(variants), n_people):
-        means, n_missing = summarise(genotypes.read(variants[block]))
-        frequencies[block] = np.where(n_missing < n_people, means / 2, np.nan)
-    return frequencies
-
-
 @kernel
 def _sum_calls(dosages: Dosages, sums: Floats, n_missing: Ints, zero: Any) -> None:
     narrow = type(zero)  # Numba widens integer sums to 64 bits unless told otherwise, which is four times slower

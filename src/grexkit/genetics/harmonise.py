@@ -6,15 +6,15 @@ from typing import Literal, Protocol
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.genotypes import Genotypes, allele_frequencies
+from grexkit.genetics.panel import VariantList
 from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import InputError, examples
 
 ABSENT = "not found"
+CONFLICTING = "listed more than once, with different data"
 WARN_BELOW = 0.8
-_FEWEST_PEOPLE = 20  # for a cohort's frequencies to mean anything
 _TELLING_MAF = 0.4  # a frequency nearer to 1/2 than this cannot tell one allele from the other
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _EFFECT, _OTHER = pl.col("effect_allele"), pl.col("other_allele")
@@ -56,7 +56,7 @@ def candidates(variants: pl.DataFrame, target: pl.DataFrame) -> Ints:
 
 
 def harmonise(
-    variants: pl.DataFrame, source: str, target: Genotypes, matching: Matching, account: Account
+    variants: pl.DataFrame, source: str, target: VariantList, matching: Matching, account: Account
 ) -> pl.DataFrame:
     """Match distinct variants, with an optional ``frequency`` column, to the rows of ``target``.
 
@@ -69,23 +69,20 @@ def harmonise(
     rows = candidates(variants, target.variants)
     theirs = target.variants[rows].select(*VARIANT, row=rows)
     ours = variants.with_row_index("index")
-    names = source, target.people.source
+    names = source, target.source
     pairs = _compare_alleles(_pair_up(ours, theirs, matching, names, account), matching.reference)
     best = _settle_duplicates(pairs, target)
     best = _settle_strands(best, target, names, account)
     matches = ours.join(best.select("index", "row", "swapped", "status"), on="index", how="left", maintain_order="left")
-    matches = matches.drop("index").with_columns(pl.col("status").fill_null(ABSENT))
-    _check_overlap(matches, target.variants, matching, names, account)
-    return matches
+    return matches.drop("index").with_columns(pl.col("status").fill_null(ABSENT))
 
 
-def conflicting_copies(genotypes: Genotypes, rows: Ints) -> Ints:
-    """Of some rows, those that hold the same variant as another of them but different genotypes."""
-    listed = genotypes.variants[rows].with_columns(row=rows, swapped=_EFFECT > _OTHER)
+def conflicting_copies(target: VariantList, rows: Ints) -> Ints:
+    """Of some rows, those that hold the same variant as another of them but different data."""
+    listed = target.variants[rows].with_columns(row=rows, swapped=(_EFFECT > _OTHER).fill_null(False))
     site = [pl.col("chromosome", "position"), pl.min_horizontal(_EFFECT, _OTHER), pl.max_horizontal(_OTHER, _EFFECT)]
-    copies = listed.group_by(*site).agg("row", "swapped").filter(pl.col("row").list.len() > 1)
-    conflicts = [rows for rows, swapped in copies.select("row", "swapped").rows() if _differ(genotypes, rows, swapped)]
-    return np.array([row for rows in conflicts for row in rows], dtype=np.int64)
+    copies = listed.group_by(*site).agg("row", "swapped").filter(pl.col("row").list.len() > 1)["row", "swapped"].rows()
+    return np.array([row for rows, swapped in copies if _differ(target, rows, swapped) for row in rows], dtype=np.int64)
 
 
 def _pair_up(
@@ -147,7 +144,7 @@ def _compare_alleles(pairs: pl.DataFrame, reference: Reference | None) -> pl.Dat
     )
 
 
-def _settle_duplicates(pairs: pl.DataFrame, target: Genotypes) -> pl.DataFrame:
+def _settle_duplicates(pairs: pl.DataFrame, target: VariantList) -> pl.DataFrame:
     """Keep the best pair for each variant. Equally good rows of the target must hold the same genotypes."""
     flaws = [
         pl.col("problem").is_not_null(),
@@ -162,17 +159,15 @@ def _settle_duplicates(pairs: pl.DataFrame, target: Genotypes) -> pl.DataFrame:
     tied = best.filter(pl.col("index").is_duplicated(), pl.col("problem").is_null())
     copies = tied.group_by("index").agg("row", "swapped").rows()
     conflicts = pl.col("index").is_in([index for index, rows, swapped in copies if _differ(target, rows, swapped)])
-    problem = pl.when(conflicts).then(pl.lit("listed more than once, with different genotypes")).otherwise("problem")
+    problem = pl.when(conflicts).then(pl.lit(CONFLICTING)).otherwise("problem")
     return best.unique("index", keep="first").with_columns(problem=problem)
 
 
-def _differ(genotypes: Genotypes, rows: list[int], swapped: list[bool]) -> bool:
-    dosages = genotypes.read(np.array(rows))
-    dosages = np.where(np.array(swapped)[:, None] & (dosages >= 0), 2 - dosages, dosages)
-    return not np.allclose(dosages, dosages[0], atol=1e-3)
+def _differ(target: VariantList, rows: list[int], swapped: list[bool]) -> bool:
+    return target.differ(np.array(rows), np.array(swapped))
 
 
-def _settle_strands(best: pl.DataFrame, target: Genotypes, names: tuple[str, str], account: Account) -> pl.DataFrame:
+def _settle_strands(best: pl.DataFrame, target: VariantList, names: tuple[str, str], account: Account) -> pl.DataFrame:
     """Decide A/T and C/G variants, check the frequencies, and turn each pair into a ``row`` and a ``status``."""
     fine, ambiguous = pl.col("problem").is_null(), pl.col("ambiguous")
     best = best.sort("their_chromosome", "their_position", "their_id", "effect_allele")
@@ -207,26 +202,28 @@ def _settle_strands(best: pl.DataFrame, target: Genotypes, names: tuple[str, str
     return best.with_columns(row=pl.when(fine).then("row"), status=pl.coalesce("problem", status))
 
 
-def _runs_opposite(pairs: pl.DataFrame, target: Genotypes) -> pl.Series:
+def _runs_opposite(pairs: pl.DataFrame, target: VariantList) -> pl.Series:
     """Whether the effect allele is the minor one in one list and the major one in the other; null if unclear."""
     ours = pairs["frequency"].to_numpy()
     theirs: Floats = np.full(len(pairs), np.nan)
-    if len(target.people.ids) >= _FEWEST_PEOPLE:
-        theirs[~np.isnan(ours)] = allele_frequencies(target, pairs["row"].to_numpy()[~np.isnan(ours)])
+    theirs[~np.isnan(ours)] = target.frequencies(pairs["row"].to_numpy()[~np.isnan(ours)])
     theirs = np.where(pairs["swapped"].to_numpy(), 1 - theirs, theirs)
     telling = np.minimum(np.abs(ours - 0.5), np.abs(theirs - 0.5)) > 0.5 - _TELLING_MAF
     return pl.Series((ours < 0.5) != (theirs < 0.5)).set(pl.Series(~telling), None)
 
 
-def _check_overlap(
-    matches: pl.DataFrame, target: pl.DataFrame, matching: Matching, names: tuple[str, str], account: Account
+def check_overlap(
+    matches: pl.DataFrame, source: str, target: VariantList, matching: Matching, account: Account
 ) -> None:
-    ours, theirs = matches, target
-    if not matches["chromosome"].has_nulls() and not target["chromosome"].has_nulls():
-        ours = matches.filter(pl.col("chromosome").is_in(target["chromosome"].unique().implode()))
-        theirs = target.filter(pl.col("chromosome").is_in(ours["chromosome"].unique().implode()))
+    """Warn of few matches, or refuse them, as a share of the smaller list on the chromosomes that both have."""
+    ours, theirs, sizes, names = matches, target.variants, target.n_by_chromosome, (source, target.source)
+    n_theirs = sum(sizes.values())
+    if matches["chromosome"].null_count() < len(matches) / 2 and sizes.get(None, 0) < n_theirs / 2:
+        shared = list(set(sizes) & set(matches["chromosome"].drop_nulls().unique()))
+        ours = matches.filter(pl.col("chromosome").is_in(shared) | pl.col("row").is_not_null())
+        theirs, n_theirs = theirs.filter(pl.col("chromosome").is_in(shared)), sum(sizes[name] for name in shared)
     n_matched = matches["row"].count()
-    share = n_matched / max(min(len(ours), len(theirs)), 1)
+    share = n_matched / max(min(len(ours), n_theirs), 1)
     summary = f"{n_matched:,} of {len(ours) or len(matches):,} variants in {names[0]} were found in {names[1]}"
     if n_matched and share >= matching.min_overlap:
         if share < WARN_BELOW:
@@ -234,16 +231,18 @@ def _check_overlap(
         return
     unmatched = (ours if len(ours) else matches).filter(pl.col("row").is_null())
     if ours.is_empty():
-        cause = "They have no chromosome in common. Give the genotypes of the models' chromosomes."
+        cause = "They have no chromosome in common. Give the files of the same chromosomes."
     elif (unmatched["status"] != ABSENT).sum() > len(unmatched) / 2:
         cause = f"The sites are there, but: {unmatched['status'].mode().min()!s}. Check the allele columns."
     elif unmatched["position"].null_count() > len(unmatched) / 2:
         cause = f"{names[0]} has no positions, so the IDs must agree. Name the variants alike."
+    elif sizes.get(None, 0) > n_theirs / 2:
+        cause = f"{names[1]} has no positions, so the IDs must agree. Name the variants alike."
     else:
-        cause = "They may be on different genome builds, or the genotypes may not be imputed."
+        cause = "They may be on different genome builds, or the second may not be imputed."
     raise InputError(
         f"Only {summary}.\n"
         f"  Not found: {examples(variant_labels(unmatched.head(4)))}\n"
-        f"  In {names[1]}: {examples(variant_labels((theirs if len(theirs) else target).head(4)))}\n"
+        f"  In {names[1]}: {examples(variant_labels((theirs if len(theirs) else target.variants).head(4)))}\n"
         f"  {cause}" + ("\n  To go on with so few, lower --min-overlap." if n_matched else "")
     )

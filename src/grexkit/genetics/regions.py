@@ -10,6 +10,7 @@ class PositionIndex:
     """The variants of a table in order along each chromosome, whatever the table's own order."""
 
     def __init__(self, variants: pl.DataFrame) -> None:
+        self._sites = variants["chromosome"], variants["position"]
         alleles = pl.col("effect_allele"), pl.col("other_allele")
         placed = variants.with_row_index("row").drop_nulls("position")
         placed = placed.sort("position", pl.min_horizontal(*alleles), pl.max_horizontal(*alleles), "id")
@@ -24,3 +25,9 @@ class PositionIndex:
             return np.zeros(0, dtype=np.int64)
         positions, rows = self._chromosomes[chromosome]
         return rows[np.searchsorted(positions, start) : np.searchsorted(positions, end, side="right")]
+
+    def around(self, row: int, reach: int) -> Ints:
+        """The rows of the other variants within some bases of one."""
+        chromosome, position = (column[row] for column in self._sites)
+        rows = self.between(chromosome, position - reach, position + reach) if position else np.zeros(0, np.int64)
+        return np.asarray(rows[rows != row])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grexkit.genetics.genotypes import Dosages, Genotypes, blocks_of, centre, summarise
+from grexkit.genetics.genotypes import Dosages, Genotypes, Summary, blocks_of, centre, summarise
 from grexkit.runtime.arrays import Floats, Ints, kernel
 
 _DENSE_ABOVE = 8  # weights per variant, and a tenth of all possible, above which a matrix product is faster
@@ -53,10 +53,10 @@ class ScoreMatrix:
 
 
 class Scores(NamedTuple):
-    """Values of shape (scores, people), how many missing calls were filled, and the variants with no call at all."""
+    """Values of shape (scores, people), the missing calls of each person, and the variants with no call at all."""
 
     values: Floats
-    n_filled: int
+    n_filled: Ints
     uncalled: Ints
 
 
@@ -68,19 +68,21 @@ def score(genotypes: Genotypes, matrix: ScoreMatrix) -> Scores:
     n_people = len(genotypes.people.ids)
     variants, rows = np.unique(matrix.variant, return_inverse=True)
     values = np.repeat(matrix.offsets[:, None], n_people, axis=1)
-    n_missing = np.zeros(len(variants), dtype=np.int64)
+    n_missing, n_filled = np.zeros(len(variants), dtype=np.int64), np.zeros(n_people, dtype=np.int32)
     for block in blocks_of(len(variants), n_people):
         entries = slice(*np.searchsorted(rows, [block.start, block.stop]))
         part = (matrix.score[entries], rows[entries] - block.start, matrix.weight[entries], matrix.fill[entries])
-        n_missing[block] = add_scores(genotypes.read(variants[block]), *part, out=values)
-    return Scores(values, int(n_missing.sum()), variants[n_missing == n_people])
+        dosages = genotypes.read(variants[block])
+        n_missing[block] = add_scores(dosages, *part, out=values)
+        if n_missing[block].any():
+            _count_missing(dosages, n_filled)
+    return Scores(values, n_filled, variants[n_missing == n_people])
 
 
 def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, *, out: Floats) -> Ints:
     """For each weight, add ``weight * dosages[row]`` to ``out[score]``. Returns each row's missing calls."""
-    n_missing, means = np.zeros(len(dosages), dtype=np.int64), np.zeros(len(dosages))
-    if dosages.min() < 0:
-        means, n_missing = summarise(dosages)
+    complete = Summary(np.zeros(len(dosages)), np.zeros(len(dosages), dtype=np.int64))  # then no mean is needed
+    means, n_missing = summarise(dosages) if dosages.min() < 0 else complete
     fills = np.where(np.isnan(fills) | (n_missing[rows] == 0), means[rows], fills)
     if len(weights) > len(dosages) * max(_DENSE_ABOVE, len(out) / 10) and np.array_equal(fills, means[rows]):
         dense = np.bincount(scores * len(dosages) + rows, weights, len(out) * len(dosages)).reshape(len(out), -1)
@@ -113,6 +115,13 @@ def _add_sparse(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fil
                 for i in range(len(sums)):
                     sums[i] += wa * _or(a[i], fa)
                 k += 1
+
+
+@kernel
+def _count_missing(dosages: Dosages, counts: Ints) -> None:
+    for row in dosages:
+        for i in range(len(row)):
+            counts[i] += row[i] < 0
 
 
 @kernel

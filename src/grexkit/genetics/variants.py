@@ -24,7 +24,8 @@ _ALLELES = pl.col("effect_allele", "other_allele")
 
 def normalise_chromosome(names: pl.Expr) -> pl.Expr:
     """Spell ``chr1`` and ``01`` as ``1``, and ``chrX``, ``23`` and the pseudoautosomal codes as ``X``."""
-    bare = names.cast(pl.String).str.to_uppercase().str.strip_prefix("CHR").str.strip_chars_start("0")
+    bare = names.cast(pl.String).str.to_uppercase().str.strip_prefix("CHR").str.strip_suffix(".0")
+    bare = bare.str.strip_chars_start("0")
     return bare.replace(_CHROMOSOME_NAMES | {"": None, ".": None})
 
 

@@ -1,6 +1,7 @@
 """The one type for prediction models. A polygenic score is a model like any gene's."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,8 @@ MODEL = pl.Schema(
         "start": pl.Int64(),
         "end": pl.Int64(),
         "cv_r2": pl.Float64(),
+        "phi": pl.Float64(),
+        "phi_quadratic": pl.Float64(),
         "linear": pl.Boolean(),
         "quadratic": pl.Boolean(),
         "joint": pl.Boolean(),
@@ -32,7 +35,7 @@ ENTRY = pl.Schema(
 
 @dataclass(frozen=True)
 class Weights:
-    """Per-allele weights of one or more models.
+    """The weights of one or more models.
 
     Attributes
     ----------
@@ -41,12 +44,17 @@ class Weights:
     models
         A row per gene and tissue, with the columns of :data:`MODEL`. ``linear``, ``quadratic`` and ``joint`` say
         whether training found each term, and the two together, fit for use. ``covariance`` is the sampling
-        covariance of a least-squares model's entries, in their order, flattened.
+        covariance of a least-squares model's entries, in their order, flattened. ``phi`` is each term's
+        sensitivity to polygenic inflation; see :mod:`~grexkit.genetics.polygenicity`.
     entries
         A row per weight, with the columns of :data:`ENTRY`. ``model`` is a row of ``models``, and ``frequency`` is
         that of the effect allele in the training data.
     build
         The genome build, where the file states it.
+    scale
+        Whether weights are per allele or, as FUSION's are, per standard deviation of the dosage.
+    origin
+        The tool that the file's format belongs to, whose rules ``--as-published`` follows.
     notes
         What had to be inferred to read the file.
     """
@@ -55,6 +63,8 @@ class Weights:
     models: pl.DataFrame
     entries: pl.DataFrame
     build: str | None = None
+    scale: Literal["allele", "sd"] = "allele"
+    origin: Literal["predixcan", "fusion"] = "predixcan"
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -62,7 +72,7 @@ class Weights:
         """Make linear models from a row per weight: ``gene tissue weight``, the variant, and what else is known."""
         rows = normalise_variants(rows).with_columns(term=LINEAR)
         by_model = rows.group_by("gene", "tissue", maintain_order=True)
-        described = [pl.first(name) for name in ("symbol", "cv_r2") if name in rows.columns]
+        described = [pl.first(name) for name in ("symbol", "cv_r2", "phi") if name in rows.columns]
         models = by_model.agg(*described, linear=True, quadratic=False, joint=False).sort("tissue", "gene")
         numbers = models.select("gene", "tissue", model=np.arange(len(models)))
         entries = rows.join(numbers, on=["gene", "tissue"], maintain_order="left")

@@ -97,6 +97,9 @@ def _read_ids(path: Path, reader: BgenReader) -> pl.DataFrame:
             f"{sample_file.name} lists {len(ids):,} people, but {path.name} holds {n_people:,}. "
             "Use the sample file that came with it."
         )
+    own = reader.samples if reader.header.has_sample_ids else []
+    if own != ids["IID"].to_list() and sorted(own) == ids["IID"].sort().to_list():
+        raise InputError(f"{sample_file.name} lists the people of {path.name} in another order. Remove or replace it.")
     return ids
 
 

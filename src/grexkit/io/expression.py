@@ -11,7 +11,8 @@ from grexkit.io.tables import Table, simplify
 from grexkit.runtime.arrays import Floats
 from grexkit.runtime.errors import InputError, examples
 
-KEYS = (*CHROMOSOME, *GENE, *IID)
+_ONLY_OF_PEOPLE = tuple(name for name in IID if not name.startswith("ID"))
+KEYS = (*CHROMOSOME, *GENE, *_ONLY_OF_PEOPLE)
 _DESCRIPTIONS = ("strand", "gid", "pid", "groupid", "description", "symbol", "genename", "length")
 
 
@@ -24,12 +25,12 @@ class Expression(NamedTuple):
 
 
 def expression_from_table(table: Table) -> Expression:
-    """Read a BED layout, a gene-by-person matrix, or a person-by-gene table that has an ``IID`` column."""
-    id_columns = [column for column in (table.find("FID"), table.find("IID", "eid")) if column is not None]
-    if id_columns:
-        first = max(id_columns) + 1
-        genes = pl.DataFrame({"gene": table.names[first:]}, {"gene": pl.String})
-        expression = Expression(genes, people_of(table), table.matrix(first).T)
+    """Read a BED layout, a gene-by-person matrix, or a person-by-gene table with a column such as ``IID``."""
+    if table.find(*_ONLY_OF_PEOPLE) is not None:
+        ids = {table.find("FID"), table.find(*_ONLY_OF_PEOPLE)}
+        columns = [column for column, name in enumerate(table.names) if name and column not in ids]
+        genes = pl.DataFrame({"gene": [table.names[column] for column in columns]}, {"gene": pl.String})
+        expression = Expression(genes, people_of(table), table.matrix(columns).T)
     else:
         first = 4 if is_bed(table) else 1
         names = table.text(first - 1).alias("gene")
@@ -37,7 +38,9 @@ def expression_from_table(table: Table) -> Expression:
         while first < len(table.names) - 1 and simplify(table.names[first]) in _DESCRIPTIONS:
             first += 1
         expression = Expression(
-            genes, People(table.source, pl.DataFrame({"IID": table.names[first:]})), table.matrix(first)
+            genes,
+            People(table.source, pl.DataFrame({"IID": table.names[first:]})),
+            table.matrix(range(first, len(table.names))),
         )
     if len(repeats := genes["gene"].filter(genes["gene"].is_duplicated()).unique(maintain_order=True)):
         raise InputError(f"{table.source} lists {examples(repeats)} more than once. Give each feature its own ID.")

@@ -9,7 +9,19 @@ from grexkit.genetics.variants import normalise_chromosome
 from grexkit.io.tables import Table, read_lines, simplify, split_columns, split_table
 from grexkit.runtime.errors import InputError
 
-GENE = ("gene", "gene_id", "phenotype_id", "targetid", "feature", "protein", "assay", "ensembl", "id", "name")
+GENE = (
+    "gene",
+    "gene_id",
+    "phenotype_id",
+    "targetid",
+    "feature",
+    "protein",
+    "assay",
+    "ensembl",
+    "ensembl_id",
+    "id",
+    "name",
+)
 CHROMOSOME = ("chromosome", "chr", "chrom", "seqname", "chromosome_name")
 _GTF = ("chromosome", "source", "type", "start", "end", "score", "strand", "frame", "attributes")
 
@@ -23,7 +35,7 @@ def read_genes(path: Path) -> pl.DataFrame:
         gene, symbol = (attributes.str.extract(f'\\b{key} "([^"]+)"') for key in ("gene_id", "gene_name"))
         return locate(table, gene, symbol, 0, 3, 4, zero_based=False)
     if re.search(r"\.bed(\.gz)?$", path.name, re.IGNORECASE):
-        lines = lines.filter(pl.col("text").str.contains(r"^[^#\s]+\s+\d+\s+\d+\s+\S"))
+        lines = lines.filter(~pl.col("text").str.contains(r"(?i)^(#|track\b|browser\b|chr[a-z]*\s+(chrom)?start\b)"))
         fields = pl.col("text").str.extract_all(r"\S+").list.head(4).list.join("\t")
         table = split_columns(path.name, lines.with_columns(fields), ("chromosome", "start", "end", "gene"))
         return locate(table, table.text(3), None, 0, 1, 2, zero_based=True)

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
 from grexkit.genetics.people import People
+from grexkit.io.missing_codes import MissingCodes
 from grexkit.io.tables import Table, as_numbers
 from grexkit.runtime.arrays import Floats, Mask
 from grexkit.runtime.errors import InputError, examples
+
+TraitType: TypeAlias = Literal["auto", "binary", "quantitative"]
 
 IID = ("IID", "eid", "f.eid", "sample_id", "sample", "participant_id", "subject_id", "individual_id", "ID_2", "ID")
 MOST_LEVELS = 500
@@ -19,7 +22,6 @@ MOST_LEVELS = 500
 _FID = ("FID", "ID_1")
 _STATUS_WORDS = {"case": "1", "control": "0", "yes": "1", "no": "0", "true": "1", "false": "0"}
 _STATUS_WORDS |= {"affected": "1", "unaffected": "0"}
-_SENTINELS = (-1, -3, -7, -9, -99, -999, -9999)
 
 
 class Trait(NamedTuple):
@@ -33,7 +35,10 @@ class Trait(NamedTuple):
 def people_of(table: Table) -> People:
     """The IDs in a table, as text."""
     columns = {"FID": table.find(*_FID), "IID": table.require(*IID)}
-    return People(table.source, pl.DataFrame({name: table.text(i) for name, i in columns.items() if i is not None}))
+    ids = pl.DataFrame({name: table.text(i) for name, i in columns.items() if i is not None})
+    if len(blanks := (ids["IID"] == "").arg_true()):
+        raise InputError(f"{table.source}, line {table.rows['line'][blanks[0]]}: the ID is empty. Fill it in.")
+    return People(table.source, ids)
 
 
 def by_person(table: Table, known_ids: pl.Series) -> Table:
@@ -48,26 +53,25 @@ def value_columns(table: Table) -> list[str]:
     return [name for column, name in enumerate(table.names) if column not in ids and name]
 
 
-def read_trait(
-    table: Table, name: str, missing_codes: Sequence[str] | None, kind: Literal["auto", "binary", "quantitative"]
-) -> Trait:
+def read_trait(table: Table, name: str, codes: MissingCodes, kind: TraitType) -> Trait:
     """Read a trait. It is binary if coded 0/1, 1/2 (2 is the case) or in words; ``-9`` then means missing."""
     column = table.require(name)
-    words = _without(table.words(column), missing_codes)
-    statuses = words.str.to_lowercase().replace(_STATUS_WORDS)
-    values = _without(table.numbers(column, statuses), missing_codes)
-    codes = set(values.drop_nulls().unique()) - {-9}
-    where = f"{table.source}: {table.names[column]}"
-    if kind != "quantitative" and (codes <= {0, 1} or codes <= {1, 2}):
-        return Trait(table.names[column], values.replace(-9, None).to_numpy() - (2 in codes), binary=True)
-    if kind != "quantitative" and codes == {0, 1, 2}:
+    name, words = table.names[column], codes.blank(table.words(column), table.names[column])
+    values = table.numbers(column, words.str.to_lowercase().replace(_STATUS_WORDS))
+    if kind != "quantitative" and values.is_in([0.0, 1.0, 2.0, -9.0]).all():
+        values = values.replace(-9, None)
+    numbers = codes.apply(values.to_numpy(), name, table.source)
+    levels = set(np.unique(numbers[~np.isnan(numbers)])[:4].tolist())
+    if kind != "quantitative" and (levels <= {0, 1} or levels <= {1, 2}):
+        return Trait(name, numbers - (2 in levels), binary=True)
+    if kind != "quantitative" and levels == {0, 1, 2}:
         raise InputError(
-            f"{where} has the values 0, 1 and 2. If 0 means missing, as in PLINK, add --missing-codes 0; "
-            "if it is a score, add --trait-type quantitative."
+            f"{table.source}: {name} has the values 0, 1 and 2. If 0 means missing, as in PLINK, add "
+            f"--missing-codes {name}=0; if it is a score, add --trait-type quantitative."
         )
     if kind == "binary":
-        raise InputError(f"{where} is not binary: it has {examples(sorted(codes), 5)}. Code it 0/1 or 1/2.")
-    return Trait(table.names[column], _refuse_sentinels(values, where, missing_codes), binary=False)
+        raise InputError(f"{table.source}: {name} is not binary: it has {examples(sorted(levels))}. Code it 0/1.")
+    return Trait(name, numbers, binary=False)
 
 
 class CovariateColumns:
@@ -77,10 +81,8 @@ class CovariateColumns:
     so are the columns named in ``categorical``.
     """
 
-    def __init__(
-        self, tables: Sequence[Table], missing_codes: Sequence[str] | None, categorical: Sequence[str]
-    ) -> None:
-        self._tables, self._missing_codes = tables, missing_codes
+    def __init__(self, tables: Sequence[Table], codes: MissingCodes, categorical: Sequence[str]) -> None:
+        self._tables, self._codes = tables, codes
         self._categorical = {self._locate(name) for name in categorical}
         self._read = cache(self._read_column)
 
@@ -115,12 +117,13 @@ class CovariateColumns:
 
     def _read_column(self, name: str) -> pl.Series:
         number, column = place = self._locate(name)
-        words = _without(self._tables[number].words(column), self._missing_codes)
-        if place in self._categorical or as_numbers(words).count() < words.count() / 2:
-            return words.str.to_lowercase()
-        values = _without(self._tables[number].numbers(column, words), self._missing_codes)
-        _refuse_sentinels(values, self._where(name), self._missing_codes)
-        return values
+        table = self._tables[number]
+        words = self._codes.blank(table.words(column), name)
+        distinct = words.drop_nulls().unique()
+        if place in self._categorical or as_numbers(distinct).count() <= (len(distinct) - 1) // 2:
+            return words.str.normalize("NFKC").str.to_lowercase()
+        numbers = self._codes.apply(table.numbers(column, words).to_numpy(), name, table.source)
+        return pl.Series(numbers).fill_nan(None)
 
 
 def _indicators(categories: pl.Series, where: str) -> dict[str, pl.Series]:
@@ -131,25 +134,3 @@ def _indicators(categories: pl.Series, where: str) -> dict[str, pl.Series]:
             "Remove it, or choose the covariates with --covariate-names."
         )
     return {f"{categories.name}={level}": categories == level for level in levels[int(len(levels) > 1) :]}
-
-
-def _without(values: pl.Series, missing_codes: Sequence[str] | None) -> pl.Series:
-    codes = pl.Series(missing_codes or [], dtype=pl.String)
-    codes = codes if values.dtype == pl.String else as_numbers(codes)
-    return values.set(values.is_in(codes.implode()).fill_null(False), None)
-
-
-def _refuse_sentinels(values: pl.Series, where: str, missing_codes: Sequence[str] | None) -> Floats:
-    """Stop at a usual missing-value code that lies far below the other values or piles up among them."""
-    numbers = values.to_numpy()
-    others = numbers[~np.isin(numbers, _SENTINELS) & ~np.isnan(numbers)]
-    for code in _SENTINELS if missing_codes is None and len(others) else ():
-        if count := np.count_nonzero(numbers == code):
-            nearby = np.unique(others[np.abs(others - code) <= 3], return_counts=True)[1]
-            is_apart = others.min() > code + 3 and (code <= -9 or others.min() >= 0)
-            if is_apart or (code <= -9 and count > 2 * nearby.max(initial=0) + 1):
-                raise InputError(
-                    f"{where} is {code} for {count:,} of the people, which looks like a code for a missing value. "
-                    f"If it is, add --missing-codes={code}; if it is a real value, add --missing-codes NA."
-                )
-    return numbers

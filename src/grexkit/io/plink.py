@@ -68,10 +68,10 @@ class _Reader:
     def __init__(self, path: Path, n_people: int, n_sites: int, allele_offsets: Ints | None) -> None:
         try:
             self.file = pgenlib.PgenReader(os.fsencode(path), n_people, n_sites, allele_idx_offsets=allele_offsets)
-        except RuntimeError as error:
+        except RuntimeError:
             raise InputError(
                 f"{path.name} is truncated, or does not belong to the {n_sites:,} variants and {n_people:,} people "
-                f"listed beside it. Copy the three files again.\n  PLINK says: {' '.join(str(error).split())}"
+                f"listed beside it. Copy the three files again."
             ) from None
         self._n_people = n_people
         self._subset: Ints | None = None

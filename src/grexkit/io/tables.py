@@ -94,7 +94,7 @@ class Table:
 
     def numbers(self, column: int, recoded: pl.Series | None = None) -> pl.Series:
         """A column of numbers, or a recoded copy of its text, with null where a value is missing."""
-        return self._parse(self.text(column) if recoded is None else recoded.fill_null(""), column, 1)
+        return self._parse(self.text(column) if recoded is None else recoded.fill_null(""), [column])
 
     def integers(self, column: int) -> pl.Series:
         """A column of whole numbers such as positions, which may be written ``8.1e+07`` or ``81,000,000``."""
@@ -102,16 +102,15 @@ class Table:
         if (plain := text.cast(pl.Int64, strict=False)).null_count() == 0:
             return plain
         grouped = text.str.contains(_LOOKS_LIKE_THOUSANDS)
-        numbers = self._parse(text.str.replace_all(",", "").zip_with(grouped, text), column, 1)
+        numbers = self._parse(text.str.replace_all(",", "").zip_with(grouped, text), [column])
         if len(wrong := ((numbers % 1 != 0) | (numbers.abs() > 2**53)).arg_true()):
-            raise self._bad_cell(text, wrong[0], column, 1, "is not a whole number. Correct it.")
+            raise self._bad_cell(text, wrong[0], [column], "is not a whole number. Correct it.")
         return numbers.cast(pl.Int64)
 
-    def matrix(self, first_column: int) -> Floats:
-        """All columns from one onwards as numbers, of shape (rows, columns), with NaN where a value is missing."""
-        cells = self.rows["cells"].list.slice(first_column).explode()
-        width = len(self.names) - first_column
-        return self._parse(cells, first_column, width).to_numpy().reshape(len(self), width)
+    def matrix(self, columns: Sequence[int]) -> Floats:
+        """Some columns as numbers, of shape (rows, columns), with NaN where a value is missing."""
+        cells = self.rows["cells"].list.gather(list(columns)).explode()
+        return self._parse(cells, columns).to_numpy().reshape(len(self), len(columns))
 
     def transposed(self, corner: str) -> "Table":
         """Swap rows and columns, so that the first column becomes the header, under the name ``corner``."""
@@ -126,7 +125,7 @@ class Table:
             columns.setdefault(simplify(name), []).append(column)
         return columns
 
-    def _parse(self, text: pl.Series, first_column: int, width: int) -> pl.Series:
+    def _parse(self, text: pl.Series, columns: Sequence[int]) -> pl.Series:
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.has_nulls():
             text = text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
@@ -135,15 +134,15 @@ class Table:
             has_points = (text.str.contains(".", literal=True) & numbers.is_not_null()).any()
             if len(commas) and (has_points or text[commas].str.contains(_LOOKS_LIKE_THOUSANDS).all()):
                 cure = "has a comma that could mark decimals or thousands. Write numbers as 1234.5."
-                raise self._bad_cell(text, commas[0], first_column, width, cure)
+                raise self._bad_cell(text, commas[0], columns, cure)
         doubtful = (~numbers.is_finite()).fill_null(True).arg_true()
         if len(wrong := doubtful.filter(~is_missing(text[doubtful]))):
             cure = "is not a finite number. Correct it, or write NA for a missing value."
-            raise self._bad_cell(text, wrong[0], first_column, width, cure)
+            raise self._bad_cell(text, wrong[0], columns, cure)
         return numbers.fill_nan(None)
 
-    def _bad_cell(self, text: pl.Series, index: int, first_column: int, width: int, problem: str) -> InputError:
-        line, column = self.rows["line"][index // width], self.names[first_column + index % width]
+    def _bad_cell(self, text: pl.Series, index: int, columns: Sequence[int], problem: str) -> InputError:
+        line, column = self.rows["line"][index // len(columns)], self.names[columns[index % len(columns)]]
         return InputError(f"{self.source}{f', line {line}' if line else ''}, {column}: '{text[index]}' {problem}")
 
 
@@ -174,6 +173,8 @@ def read_lines(path: Path) -> pl.DataFrame:
     lines = lines.with_row_index("line", offset=1).filter(pl.col("text").str.contains(r'[^\s,;|"]'))
     if lines.is_empty():
         raise InputError(f"{path} is empty. Check that it was written or copied whole.")
+    if "\r" in lines["text"][0].rstrip():
+        raise InputError(f"{path} ends its lines with carriage returns alone. Save it with Unix or Windows line ends.")
     return lines
 
 
@@ -219,7 +220,7 @@ def write_table(table: pl.DataFrame, path: Path) -> None:
 
 def as_text(table: pl.DataFrame, *, header: bool = True) -> bytes:
     """Format a table. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    formula = r"^([=+@]|-[^\d]|-\d.*[^\d])"
+    formula = r"^([=@]|[+-][^\d]|[+-]\d.*[^\d])"
     safe = table.with_columns(pl.col(pl.String).str.replace(formula, "'$1"))
     safe.columns = pl.Series(table.columns).str.replace(formula, "'$1").to_list()
     return safe.write_csv(separator="\t", null_value="NA", include_header=header).encode()
@@ -235,6 +236,8 @@ def _find_header(source: str, top: Sequence[str], keys: Collection[str]) -> tupl
             if line.startswith("##"):
                 continue
             cells = _split_line(line, separator)
+            if nameless and any(re.fullmatch(r"-?\d*\.\d+", cell) for cell in cells[1:3]):
+                return nameless  # the data have begun, and a gene named like a key must not pass for the header
             n_names = sum(map(bool, cells))
             fits = n_names > 1 and abs(len(cells) - widths[separator]) <= 1
             if n_names > 1 and not wanted.isdisjoint(map(simplify, cells)) and (fits or separator != _BLANKS):

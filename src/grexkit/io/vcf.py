@@ -89,8 +89,9 @@ def _dosages(record: Any, allele: int, people: People) -> Dosages:
     given = record.format("DS")
     if given.dtype.kind != "f" or given.shape[1] < allele:
         raise InputError(f"{site}: DS must be declared in the header as Float, with a value per ALT allele.")
-    dosages = given[:, allele - 1]
-    if np.any(haploid) and not np.any(dosages[haploid] > 1.001):  # some tools have doubled them already
+    dosages = np.where(np.isnan(given[:, allele - 1]), np.nan, given[:, allele - 1])  # htslib's NaN signals
+    # A haploid dosage runs from 0 to 1 and rounds to its call, unless the tool that wrote it has doubled it already.
+    if haploid.any() and not np.any(dosages[haploid] > 0.501 + calls[haploid] / 4):
         dosages = dosages * (1 + haploid)
     if np.any((dosages < 0) | (dosages > 2.01)):
         raise InputError(f"{site}: a dosage lies outside 0 to 2. Check the DS field.")
@@ -102,7 +103,7 @@ def _count(alleles: Ints, allele: int, calls: Dosages, haploid: Mask) -> None:
     """Rows of ``alleles`` hold allele numbers, -1 if missing and -2 for padding, and then a phase flag."""
     for i in range(len(alleles)):
         first = alleles[i, 0]
-        haploid[i] = alleles.shape[1] == 2 or alleles[i, 1] == -2
+        haploid[i] = first >= 0 and (alleles.shape[1] == 2 or alleles[i, 1] == -2)
         second = first if haploid[i] else alleles[i, 1]
         calls[i] = MISSING if first < 0 or second < 0 else np.int8(first == allele) + np.int8(second == allele)
 

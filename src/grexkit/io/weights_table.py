@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from grexkit.genetics.weights import Weights
+from grexkit.io.genes import GENE
 from grexkit.io.tables import Table, simplify
 from grexkit.runtime.errors import InputError
 
@@ -12,10 +13,11 @@ _WEIGHT = ("weight", "effect_weight", "beta")
 _EFFECT_ALLELE = ("effect_allele", "eff_allele", "ea", "a1")
 KEYS = (*_WEIGHT, *_EFFECT_ALLELE)
 
+_SYMBOL = ("symbol", "gene_name", "gene_symbol")
 _TEXT = {
-    "gene": ("gene", "gene_id", "score", "protein", "feature"),
+    "gene": (*(name for name in GENE if name not in ("id", "name")), "score", *_SYMBOL),
     "tissue": ("tissue",),
-    "symbol": ("symbol", "gene_name"),
+    "symbol": _SYMBOL,
     "chromosome": ("hm_chr", "chromosome", "chr_name", "chr", "chrom"),
     "id": ("hm_rsid", "id", "rsid", "snp", "variant_id", "varid"),
     "effect_allele": _EFFECT_ALLELE,
@@ -54,9 +56,9 @@ def weights_from_table(table: Table, name: str) -> Weights:
             raise InputError(f"{table.source}, line {line}: the {key} is missing. Fill it in or remove the line.")
     rows = pl.DataFrame(columns).with_columns(**{key: pl.lit(name) for key in ("gene", "tissue") if key not in columns})
     weights = Weights.from_rows(table.source, rows, header.get("HmPOS_build") or header.get("genome_build"))
-    if simplify(effect_allele) == "a1":
-        return replace(weights, notes=(f"In {table.source}, {effect_allele} is taken as the effect allele.",))
-    return weights
+    notes = [f"In {table.source}, {effect_allele} is taken as the effect allele."] * (simplify(effect_allele) == "a1")
+    notes += [f"{table.source} has no column named gene, so it is read as one score."] * ("gene" not in columns)
+    return replace(weights, notes=tuple(notes))
 
 
 def _refuse_non_additive(table: Table) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.io.tables import as_text
-from grexkit.runtime.arrays import Floats
+from grexkit.runtime.arrays import Floats, Mask
 
 _VALUES_PER_SLAB = 2**26
 
@@ -23,6 +23,7 @@ class WideTable:
     def __init__(self, ids: pl.DataFrame, names: Sequence[str], scratch: BinaryIO) -> None:
         self._ids, self._names, self._scratch = ids, names, scratch
         self._height = max(1, _VALUES_PER_SLAB // len(names))
+        self._blank = pl.Series(dtype=pl.Boolean)
         self._columns: dict[int, Floats | int] = {}  # the values, or where they start in the scratch file
 
     def set(self, column: int, values: Floats) -> None:
@@ -33,12 +34,18 @@ class WideTable:
             self._columns[column] = self._scratch.tell()
             self._scratch.write(values.data)
 
+    def blank(self, people: Mask) -> None:
+        """Make some people's values missing."""
+        self._blank = pl.Series(people)
+
     def slabs(self) -> Iterator[pl.DataFrame]:
         """The table, in runs of people."""
         self._scratch.flush()
         for start in range(0, len(self._ids), self._height):
             ids = self._ids.slice(start, self._height)
             columns = [self._read(column, start, len(ids)).alias(name) for column, name in enumerate(self._names)]
+            if (blank := self._blank.slice(start, self._height)).any():
+                columns = [column.set(blank, None) for column in columns]
             yield pl.DataFrame([*ids, *columns])
 
     def write(self, path: Path) -> None:

@@ -97,5 +97,7 @@ def _curves(trait: str, hits: pl.DataFrame, curves: pl.DataFrame) -> list[Block]
         caption += f" {shown.height} of {genes.height:,} hits are drawn: nonlinear ones first, then the strongest."
         caption += " The points and lines of all are in curves.tsv."
     first, *others = (draw_curves(sheet, curves, trait) for sheet in shown.iter_slices(CURVES_PER_FIGURE))
-    further = (export(figure, f"Curves {trait} {number}", "Continued.") for number, figure in enumerate(others, start=2))
+    further = (
+        export(figure, f"Curves {trait} {number}", "Continued.") for number, figure in enumerate(others, start=2)
+    )
     return [export(first, f"Curves {trait}", caption), *further]

@@ -55,6 +55,13 @@ def standardise(values: Floats) -> Floats:
     return np.asarray(centred)
 
 
+def to_unit_length(centred: Floats) -> Floats:
+    """Scale rows in place so that their products are correlations; a row of zeros stays as it is."""
+    lengths = np.sqrt(np.vecdot(centred, centred))[..., None]
+    centred *= np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 1e-9)
+    return centred
+
+
 @kernel
 def sweep(matrix: Floats, pivot: int) -> None:
     """Regress one variable out of all the others in a Gram matrix, in place, leaving its own row and column at 0."""

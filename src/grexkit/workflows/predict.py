@@ -12,6 +12,7 @@ import polars as pl
 
 from grexkit.genetics.alignment import NO_CHROMOSOME, NO_VARIANTS, Alignment, align
 from grexkit.genetics.genotypes import Genotypes
+from grexkit.genetics.panel import GenotypePanel
 from grexkit.genetics.scoring import ScoreMatrix, score
 from grexkit.io.wide import WideTable
 from grexkit.runtime.account import Account
@@ -99,10 +100,10 @@ def predict(
         models = load_weights(weights, run.account)
         cohort = load_genotypes(genotypes, run.account)
         with tempfile.TemporaryFile(dir=run.output.staging if run.output else None) as scratch:
-            (alignment,) = align(models, [cohort], matching, run.account)
+            (alignment,) = align(models, [GenotypePanel(cohort)], matching, run.account)
             genes, table, uncalled = _predict(alignment, cohort, scratch, run)
             if uncalled:  # rare, and known only after reading: start again without them
-                (alignment,) = align(models, [cohort], matching, run.account, uncalled)
+                (alignment,) = align(models, [GenotypePanel(cohort)], matching, run.account, uncalled)
                 genes, table, _ = _predict(alignment, cohort, scratch, run)
             run.write("genes.tsv", genes)
             run.write("variants.tsv", alignment.variants)
@@ -135,7 +136,7 @@ def _predict(
     last_task = {model: number for number, (models, _) in enumerate(tasks) for model in models.tolist()}
     parts = run_tasks(partial(score, cohort), [part for _, part in tasks], threads=run.threads, label="Predicting")
     unfinished: dict[int, Floats] = {}
-    n_filled, uncalled = 0, []
+    n_filled, uncalled = np.zeros(len(ids), dtype=np.int64), []
     for number, part in enumerate(parts):
         n_filled += part.n_filled
         uncalled += part.uncalled.tolist()
@@ -145,8 +146,15 @@ def _predict(
                 unfinished[model] = total
             elif model in columns:
                 table.set(columns[model], total)
-    run.account.count("Missing calls filled", n_filled)
-    if n_filled:
+    run.account.count("Missing calls filled", n_filled.sum())
+    missing_share = n_filled / len(np.unique(matrix.variant))
+    table.blank(missing_share == 1)
+    run.account.drop(
+        "person", ids["IID"].filter(missing_share == 1), cohort.people.source, "no call at any model variant"
+    )
+    if not uncalled and (n_sparse := np.count_nonzero(missing_share > 0.2)):
+        run.account.warn(f"People who lack over a fifth of the calls, and are pulled towards the mean: {n_sparse:,}.")
+    if n_filled.any():
         source = "the cohort's mean where the weights give none" if np.isnan(matrix.fill).any() else "training"
         run.account.note(f"Missing calls are filled with the mean dosage, from {source}.")
     return genes, table, uncalled
@@ -180,8 +188,6 @@ def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
     for (tissue,), rows in failed.partition_by("tissue", as_dict=True).items():
         account.drop("gene", rows["gene"], tissue, rows["status"])
     account.count("Models predicted", len(genes) - len(failed))
-    if n_partial := len(genes.filter(pl.col("variance_kept") < 0.5, status="ok")):
-        account.warn(f"Models that keep under half of their variance in these genotypes: {n_partial:,}; see genes.tsv.")
     return genes
 
 

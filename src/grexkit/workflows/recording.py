@@ -23,7 +23,19 @@ from grexkit.workflows.inputs import listed
 _PACKAGES = ("grexkit", "numpy", "scipy", "numba", "polars")
 _NO_EFFECT_ON_RESULTS = ("out", "threads", "force")
 _IN_MEMORY = "(in memory)"
-_COMPANIONS = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam", ".bgen", ".sample", ".vcf", ".vcf.gz", ".bcf")
+_COMPANIONS: tuple[str, ...] = (
+    ".bed",
+    ".bim",
+    ".fam",
+    ".pgen",
+    ".pvar",
+    ".pvar.zst",
+    ".psam",
+    ".bgen",
+    ".bgen.bgi",
+    ".sample",
+)
+_COMPANIONS += (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from grexkit.genetics.people import People, join_people, person_keys
-from grexkit.io.people_tables import IID, CovariateColumns, Trait, by_person, people_of, read_trait, value_columns
+from grexkit.io.missing_codes import MissingCodes
+from grexkit.io.people_tables import (
+    IID,
+    CovariateColumns,
+    Trait,
+    TraitType,
+    by_person,
+    people_of,
+    read_trait,
+    value_columns,
+)
 from grexkit.io.tables import Table, simplify
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints, Mask
@@ -15,8 +25,6 @@ from grexkit.runtime.errors import InputError, examples
 from grexkit.stats.linalg import independent_rows, inverse_root, standardise
 from grexkit.stats.regression import NullModel
 from grexkit.workflows.inputs import TablesInput, listed, load_table
-
-TraitType: TypeAlias = Literal["auto", "binary", "quantitative"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,7 @@ class Covariates:
     tables: TablesInput | None = None
     names: Sequence[str] = ()
     categorical: Sequence[str] = ()
-    missing_codes: Sequence[str] | None = None
+    missing_codes: MissingCodes = MissingCodes()  # noqa: RUF009 (it is frozen)
 
 
 class Sample(NamedTuple):

@@ -10,13 +10,17 @@ import polars as pl
 
 from grexkit.genetics.genes import look_up
 from grexkit.genetics.genotypes import Cohort, Genotypes, summarise, take_people
-from grexkit.genetics.harmonise import Matching, candidates, conflicting_copies, harmonise
+from grexkit.genetics.harmonise import CONFLICTING, Matching, candidates, check_overlap, conflicting_copies, harmonise
+from grexkit.genetics.panel import GenotypePanel
 from grexkit.genetics.people import shuffled_ranks
+from grexkit.genetics.polygenicity import estimate_phi
 from grexkit.genetics.regions import PositionIndex
+from grexkit.genetics.scoring import ScoreMatrix
 from grexkit.genetics.variants import chromosome_order, variant_labels
 from grexkit.genetics.weights import ENTRY, MODEL, Weights, conform
 from grexkit.io import expression as expression_format
 from grexkit.io import weights_folder
+from grexkit.io.missing_codes import MissingCodes
 from grexkit.io.tables import bare_name
 from grexkit.methods.twas.stage1 import (
     FEWEST_PEOPLE,
@@ -48,6 +52,7 @@ from grexkit.workflows.recording import recorded
 from grexkit.workflows.samples import Covariates, load_sample
 
 _GENES_PER_TASK = 16
+_PEOPLE_FOR_LD = 2_000
 _TERM_COLUMNS = {
     "n_variants": pl.Int64(),
     "f_stat": pl.Float64(),
@@ -126,7 +131,7 @@ def train(
     categorical
         Covariates whose numbers stand for categories. Text is always categorical.
     missing_codes
-        Values of covariates that mean missing, such as -9.
+        Values of expression and covariates that mean missing: -9 for every column, or age=-3 for one.
     method
         How to choose and weight variants.
     tissue
@@ -172,11 +177,12 @@ def train(
     with recorded("train", arguments, inputs=inputs, writes=("genes.tsv", *weights_folder.FILES)) as run:
         account = run.account
         measured = expression_format.expression_from_table(load_table(expression, "expression", expression_format.KEYS))
+        codes = MissingCodes(listed(missing_codes))
+        names = measured.genes["gene"].to_list()
+        measured = measured._replace(values=codes.apply_to_matrix(measured.values, names, measured.people.source))
         places = _place_genes(measured, genes, account)
         cohort = load_genotypes(genotypes, account)
-        adjustment = Covariates(
-            covariates, listed(covariate_names), listed(categorical), missing_codes and listed(missing_codes)
-        )
+        adjustment = Covariates(covariates, listed(covariate_names), listed(categorical), codes)
         sample = load_sample(cohort.people, measured.people, measured.values, adjustment, account)
         order = np.argsort(shuffled_ranks(cohort.people.ids[sample.in_genotypes], seed))
         cohort = cohort.subset(sample.in_genotypes[order])
@@ -193,7 +199,7 @@ def train(
         tissue = tissue or ("expression" if isinstance(expression, pl.DataFrame) else bare_name(Path(expression)))
         fits = pl.DataFrame([fit for result in results for fit in result["fits"]], _FIT).fill_nan(None)
         fits = places.hstack(fits).with_columns(tissue=pl.lit(tissue))
-        weights = _collect_weights(fits, results, cohort, build)
+        weights = _collect_weights(fits, results, cohort, build, run.threads)
         table = _account_for(fits, results, cohort, measured.people.source, account)
         run.write("genes.tsv", table)
         if run.output:
@@ -317,19 +323,20 @@ def _find_windows(
         is_usable[rows] = False
         account.drop("variant", variant_labels(cohort.variants[rows]), cohort.people.source, reason)
 
-    leave_out(conflicting_copies(cohort, cis), "listed more than once, with different genotypes")
+    leave_out(conflicting_copies(GenotypePanel(cohort), cis), CONFLICTING)
     if restrict_to is not None:
         target, variants = load_genotypes(restrict_to, account), cohort.variants[cis]
         target.prefetch(candidates(variants, target.variants))
         variants = variants.with_columns(frequency=pl.lit(None, pl.Float64))
-        matches = harmonise(variants, cohort.people.source, target, Matching(min_overlap=0), account)
+        matches = harmonise(variants, cohort.people.source, GenotypePanel(target), Matching(), account)
+        check_overlap(matches, cohort.people.source, GenotypePanel(target), Matching(min_overlap=0), account)
         lost = matches["row"].is_null()
         leave_out(cis[lost.to_numpy()], f"in {target.people.source}: " + matches["status"].filter(lost))
     return [rows[is_usable[rows]] for rows in windows]
 
 
 def _collect_weights(
-    fits: pl.DataFrame, results: Sequence[dict[str, Any]], cohort: Cohort, build: str | None
+    fits: pl.DataFrame, results: Sequence[dict[str, Any]], cohort: Cohort, build: str | None, threads: int
 ) -> Weights:
     models = fits.filter(pl.col("linear") | pl.col("quadratic"))
     if models.is_empty():
@@ -342,7 +349,17 @@ def _collect_weights(
     entries = pl.DataFrame([entry for result in results for entry in result["entries"]], schema, orient="row")
     entries = entries.join(models.select("index").with_row_index("model"), on="index", maintain_order="left")
     entries = entries.hstack(cohort.variants[entries["row"]].select(pl.exclude(entries.columns)))
+    models = models.hstack(_polygenic_sensitivity(entries, len(models), cohort, threads))
     return Weights(models["tissue"][0], conform(models, MODEL), conform(entries, ENTRY), build)
+
+
+def _polygenic_sensitivity(entries: pl.DataFrame, n_models: int, cohort: Cohort, threads: int) -> pl.DataFrame:
+    """Each term's ``phi``, from the first of the people, who are in random order."""
+    columns = entries.sort("row").select(2 * pl.col("model").cast(pl.Int64) + pl.col("term"), "row", "weight")
+    scores, rows, weights = (column.to_numpy() for column in columns)
+    matrix = ScoreMatrix(scores, rows, weights, np.full(len(rows), np.nan), np.zeros(2 * n_models))
+    phi = estimate_phi(cohort.subset(np.arange(min(len(cohort.people.ids), _PEOPLE_FOR_LD))), matrix, threads)
+    return pl.DataFrame(phi.reshape(-1, 2), ["phi", "phi_quadratic"], orient="row").fill_nan(None)
 
 
 def _account_for(

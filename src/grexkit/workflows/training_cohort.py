@@ -8,7 +8,7 @@ import polars as pl
 
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import People, shuffled_ranks
-from grexkit.io.people_tables import IID, value_columns
+from grexkit.io.people_tables import IID, TraitType, value_columns
 from grexkit.io.tables import Table, bare_name
 from grexkit.methods.twas.delivr import Lesson
 from grexkit.methods.twas.stage2 import COMBINED
@@ -24,6 +24,7 @@ def load_lessons(
     sources: Sequence[TableInput],
     names: Sequence[str],
     test_traits: Sequence[str],
+    kind: TraitType,
     tested: People,
     covariates: Covariates,
     seed: int,
@@ -45,7 +46,9 @@ def load_lessons(
     lessons = []
     for table, label in zip(tables, _labels(sources), strict=True):
         chosen = _choose(table, names, test_traits)
-        sample, traits = load_traits(cohort.people, table, chosen, "auto", covariates, account)
+        sample, traits = load_traits(
+            cohort.people, table, chosen, "quantitative" if kind == "quantitative" else "auto", covariates, account
+        )
         ids = cohort.people.ids[sample.in_genotypes]
         refuse_shared_people(cohort.people._replace(ids=ids), tested)
         for trait in traits:
@@ -65,9 +68,11 @@ def _choose(table: Table, names: Sequence[str], test_traits: Sequence[str]) -> l
     columns = value_columns(table)
     if chosen := [name for name in names or test_traits if table.find(name) is not None]:
         return chosen
-    if len(columns) == 1:
+    if len(columns) == 1 and not names:
         return columns
-    raise InputError(f"{table.source} has the traits {examples(columns, 8)}. Choose among them with --train-trait.")
+    raise InputError(
+        f"{table.source} has the traits {examples(columns, 8)}. Name at least one of them in --train-trait."
+    )
 
 
 def _labels(sources: Sequence[TableInput]) -> list[str]:

@@ -9,9 +9,11 @@ import polars as pl
 
 from grexkit.genetics.alignment import NO_CHROMOSOME, align
 from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.panel import GenotypePanel
 from grexkit.genetics.people import shuffled_ranks
 from grexkit.genetics.weights import Weights
-from grexkit.io.people_tables import IID
+from grexkit.io.missing_codes import MissingCodes
+from grexkit.io.people_tables import IID, TraitType
 from grexkit.methods.twas.scan import Scan, plan_batches, tabulate
 from grexkit.methods.twas.stage2 import ASSOCIATION_TESTS, NETWORK_TESTS, TESTS, Outcome, Test
 from grexkit.runtime.account import Account
@@ -35,7 +37,7 @@ from grexkit.workflows.inputs import (
 )
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.results import finish_results
-from grexkit.workflows.samples import Covariates, TraitType, check_fit, load_traits
+from grexkit.workflows.samples import Covariates, check_fit, load_traits
 from grexkit.workflows.training_cohort import load_lessons
 
 _INPUTS = (
@@ -108,7 +110,7 @@ def twas(
     categorical
         Covariates whose numbers stand for categories. Text is always categorical.
     missing_codes
-        Values of traits and covariates that mean missing, such as -9.
+        Values of traits and covariates that mean missing: -9 for every column, or status=0 for one.
     trait_type
         By default a trait is binary if it is coded 0/1, 1/2, or in words such as case and control.
     tests
@@ -151,7 +153,7 @@ def twas(
         "A training cohort needs its traits. Add --train-phenotypes.",
     )
     with recorded("twas", arguments, inputs=_INPUTS, writes=_WRITES) as run:
-        account, codes = run.account, missing_codes and listed(missing_codes)
+        account, codes = run.account, MissingCodes(listed(missing_codes))
         matching = load_matching(match_on, min_overlap, fasta, absent_as_reference)
         models = load_weights(weights, account)
         chosen = _choose_tests(tests, models, as_published, account)
@@ -172,13 +174,18 @@ def twas(
                 listed(train_trait),
                 Covariates(train_covariates, missing_codes=codes),
             )
-            lessons = load_lessons(cohorts[1], sources, names, listed(trait), cohort.people, adjustment, seed, account)
+            lessons = load_lessons(
+                cohorts[1], sources, names, listed(trait), trait_type, cohort.people, adjustment, seed, account
+            )
 
-        alignments = align(models, cohorts, matching, account)
+        panels = [GenotypePanel(one) for one in cohorts]
+        alignments = align(models, panels, matching, account)
         scan = Scan(cohorts, outcomes, lessons, chosen, seed, as_published)
         batches = plan_batches(scan, alignments, window)
-        done = run_tasks(scan, batches, threads=run.threads, label="Testing", keep=run.finished_tasks)
-        rows, curves = tabulate(scan, alignments[0].models, list(done))
+        done = list(run_tasks(scan, batches, threads=run.threads, label="Testing", keep=run.finished_tasks))
+        if uncalled := [row for result in done for row in result["uncalled"]]:  # constants, which changed no test
+            alignments = align(models, panels, matching, account, uncalled)
+        rows, curves = tabulate(scan, alignments[0].models, done)
         results = finish_results(rows)
         _account_for(results, alignments[0].models, account)
         hits = results.filter(pl.col("fdr") < 0.05)

@@ -59,7 +59,8 @@ class Scan:
 
     def __call__(self, batch: Batch) -> dict[str, list[Any]]:
         """Plain rows, for :func:`tabulate`. Profiles are made of the associations that could prove significant."""
-        predictions = [score(*pair).values for pair in zip(self.cohorts, batch.matrices, strict=True)]
+        scores = [score(*pair) for pair in zip(self.cohorts, batch.matrices, strict=True)]
+        predictions = [one.values for one in scores]
         tested = predictions[0].reshape(len(batch.models), -1, predictions[0].shape[1])
         rows, points = [], []
         for k, model in enumerate(batch.models):
@@ -73,7 +74,7 @@ class Scan:
                 rows += [(model.number, number, *row) for row in results]
                 if "linear" not in model.problems and any(row.log_p < np.log(0.05) for row in results):
                     points += [(model.number, number, *point) for point in analysis.profile()]
-        return {"rows": rows, "points": points}
+        return {"rows": rows, "points": points, "uncalled": scores[0].uncalled.tolist()}
 
 
 def plan_batches(scan: Scan, alignments: Sequence[Alignment], flank: int) -> list[Batch]:

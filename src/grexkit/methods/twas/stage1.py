@@ -10,7 +10,7 @@ from grexkit.genetics.qc import hardy_weinberg_p, prune
 from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.stats import elastic_net
 from grexkit.stats.folds import Accuracy, Folds, accuracy
-from grexkit.stats.linalg import ALIASED, standardise
+from grexkit.stats.linalg import ALIASED, standardise, to_unit_length
 from grexkit.stats.regression import fit_null
 from grexkit.stats.stepwise import LeastSquares, backward_selection
 
@@ -103,9 +103,7 @@ def fit_gene(dosages: Dosages, outcomes: Floats, recipe: Recipe) -> GeneModel:
     folds, means = Folds.even(dosages.shape[1], recipe.folds), summarise(dosages).means
     rows: Ints = np.arange(len(dosages))
     if recipe.method == "stepwise":
-        rough = centre(dosages, means, np.float32)
-        rough /= np.sqrt(np.vecdot(rough, rough))[:, None]
-        rows = prune(rough, recipe.max_r)
+        rows = prune(to_unit_length(centre(dosages, means, np.float32)), recipe.max_r)
     z = centre(dosages[rows], means[rows])
     if recipe.method in _MIXING:
         sd = np.sqrt(np.vecdot(z, z) / z.shape[1])

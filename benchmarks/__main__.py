@@ -7,7 +7,18 @@ from pathlib import Path
 
 from benchmarks.timing import MissingPeerError
 
-NAMES = ("score", "predict", "stage1", "delivr", "whole_job")
+NAMES = (
+    "score",
+    "predict",
+    "stage1",
+    "delivr",
+    "whole_job",
+    "summary",
+    "multi_tissue",
+    "mixed_model",
+    "ld",
+    "all_tissues",
+)
 
 
 def main():

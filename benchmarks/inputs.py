@@ -1,9 +1,11 @@
 """Simulated genotypes and weights of any size."""
 
+import gzip
 from itertools import cycle
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from grexkit.io.bed_writer import create_bed
 from grexkit.methods.simulate import REGION_VARIANTS, draw_region
@@ -48,3 +50,27 @@ def gene_models(variants, n_genes, per_gene, rng):
     rows = np.concatenate([start + rng.choice(200, per_gene, replace=False) for start in starts])
     genes = pl.Series([f"G{gene:05}" for gene in range(n_genes)]).gather(np.arange(len(rows)) // per_gene)
     return variants[rows].with_columns(gene=genes, weight=rng.normal(size=len(rows)).round(6))
+
+
+def write_gwas(path, n_rows, rng):
+    """A null GWAS in GWAS-SSF columns, unless an earlier run has written it.
+
+    It has nine in ten of the first million variants of `variant_table`, and as many more between them as it takes.
+    """
+    if not path.exists():
+        with gzip.open(path.with_suffix(".part"), "wb", compresslevel=1) as file:
+            per_variant = max(1, n_rows // 1_000_000)
+            for first in range(0, n_rows, 1_000_000):
+                number = np.arange(first, min(first + 1_000_000, n_rows))
+                position = (
+                    1000 * (1 + number // per_variant) + number % per_variant + 500 * (number // per_variant % 10 == 9)
+                )
+                beta, se = rng.normal(0, 0.003, len(number)).round(7), rng.uniform(0.002, 0.004, len(number)).round(7)
+                rows = pl.DataFrame(
+                    {"chromosome": 1, "base_pair_location": position, "effect_allele": "G", "other_allele": "A"}
+                )
+                rows = rows.with_columns(beta=beta, standard_error=se, p_value=(2 * ndtr(-np.abs(beta / se))).round(7))
+                rows = rows.with_columns(rsid=pl.format("rs{}", "base_pair_location"), n=400_000)
+                file.write(rows.write_csv(separator="\t", include_header=first == 0).encode())
+        path.with_suffix(".part").rename(path)
+    return path

@@ -62,6 +62,10 @@ class Row(NamedTuple):
         return f"| {self.job} | {self.peer}: {_seconds(self.theirs)} | {' | '.join(ours)} | {self.check} |"
 
 
+def whole_job_row(job, cost):
+    return f"| {job} | | {cost.wall:.0f} s on two cores ({cost.cpu:.0f} s of CPU), {cost.gigabytes:.1f} GB | | |"
+
+
 def measure(*command):
     """Run a command to its end, start-up included."""
     with tempfile.TemporaryFile("w+") as output:

@@ -1,6 +1,8 @@
 """The study of He et al. 2025 on two cores: 3,880 genes, 367,182 + 10,454 people, three training traits."""
 
-from benchmarks.timing import command
+from itertools import starmap
+
+from benchmarks.timing import command, whole_job_row
 
 
 def prepare(folder, genes):
@@ -25,5 +27,4 @@ def run(folder):
     for trait, kind in (("trait", "quantitative"), ("disease", "binary")):
         options = twas_options(folder) | {"trait": trait, "train_trait": ["trait", "proxy1", "proxy2"]}
         costs[f"`twas`, every test and the report, {kind}"] = command("twas", **options, threads=2)
-    for job, cost in costs.items():
-        yield f"| {job} | | {cost.wall:.0f} s on two cores ({cost.cpu:.0f} s of CPU), {cost.gigabytes:.1f} GB | | |"
+    yield from starmap(whole_job_row, costs.items())

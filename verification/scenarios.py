@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import grexkit
-from grexkit.methods.twas.stage2 import COMBINED
+from grexkit.methods.twas.catalogue import COMBINED
 from verification.loci import People, trained_loci
 from verification.settings import Settings
 from verification.traits import Trait

@@ -10,11 +10,16 @@ if TYPE_CHECKING:
     from grexkit.genetics.genotypes import GenotypeArray
     from grexkit.genetics.weights import Weights
     from grexkit.io.genotypes import open_genotypes
+    from grexkit.io.ld_folder import read_ld
     from grexkit.io.weights import read_weights
     from grexkit.runtime.errors import InputError
     from grexkit.runtime.progress import on_progress
     from grexkit.stats.pvalues import cauchy_log_p
+    from grexkit.workflows.check import check
+    from grexkit.workflows.convert import convert
     from grexkit.workflows.demo import demo
+    from grexkit.workflows.heritability import heritability
+    from grexkit.workflows.ld import ld
     from grexkit.workflows.predict import predict
     from grexkit.workflows.simulate import simulate
     from grexkit.workflows.train import train
@@ -27,6 +32,7 @@ _HOMES = {
     "cauchy_log_p": "stats.pvalues",
     "on_progress": "runtime.progress",
     "open_genotypes": "io.genotypes",
+    "read_ld": "io.ld_folder",
     "read_weights": "io.weights",
 }
 __all__ = [
@@ -34,10 +40,15 @@ __all__ = [
     "InputError",
     "Weights",
     "cauchy_log_p",
+    "check",
+    "convert",
     "demo",
+    "heritability",
+    "ld",
     "on_progress",
     "open_genotypes",
     "predict",
+    "read_ld",
     "read_weights",
     "simulate",
     "train",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from grexkit.methods.twas.stage2 import ASSOCIATION_TESTS, NONLINEARITY_TESTS
+from grexkit.methods.twas.catalogue import ASSOCIATION_TESTS, NONLINEARITY_TESTS
 from verification.rules import level_table
 from verification.scenarios import EVERY_MODEL, Scenario
 from verification.settings import Settings

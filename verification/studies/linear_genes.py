@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from grexkit.methods.twas.stage2 import NONLINEARITY_TESTS
+from grexkit.methods.twas.catalogue import NONLINEARITY_TESTS
 from verification.rules import above, level_table
 from verification.scenarios import Scenario
 from verification.settings import Settings

@@ -6,8 +6,8 @@ from unittest import mock
 import polars as pl
 
 from grexkit.methods.simulate import Shape
+from grexkit.methods.twas.catalogue import NETWORK_TESTS, TESTS
 from grexkit.methods.twas.delivr import Curves, Lesson
-from grexkit.methods.twas.stage2 import NETWORK_TESTS, TESTS
 from grexkit.runtime.arrays import Floats, Mask
 from grexkit.runtime.seeds import generator
 from verification.loci import trained_loci

@@ -11,7 +11,11 @@ _COMMANDS = {
     "demo": "Simulate a study, analyse it and write its report.",
     "train": "Train a model of each gene or protein from the variants around it.",
     "predict": "Predict expression, protein levels or polygenic scores.",
-    "twas": "Test predicted levels against traits: linear, quadratic and DeLIVR.",
+    "twas": "Test predicted levels against traits, in people or from summary statistics.",
+    "check": "Say how summary statistics are read and matched, and standardise them.",
+    "ld": "Store the linkage disequilibrium of genotypes.",
+    "heritability": "Estimate SNP heritability by LD score regression.",
+    "convert": "Write models in another format.",
     "simulate": "Simulate genotypes, expression and traits, with the truth written out.",
 }
 

@@ -38,7 +38,8 @@ class Alignment:
     offsets
         The constant of each model and term, shape (models, 2).
     variants
-        Every variant of the weights, with the variant that it matched and how, or why not.
+        Every variant of the weights, with the variant that it matched and how, or why not. The columns ``row`` and
+        ``swapped`` are for joins, not for users.
     """
 
     models: pl.DataFrame
@@ -117,7 +118,7 @@ def _place(
         account.note("On chromosome X a haploid call counts as 0 or 2; pseudoautosomal calls are diploid as given.")
 
     entries = entries.join(matches.drop("frequency"), on=list(VARIANT), nulls_equal=True, maintain_order="left")
-    entries = _drop_repeats(entries, weights, account)
+    entries = _keep_best(_drop_repeats(entries, weights, account), weights.models["best_only"].fill_null(False))
     if weights.scale == "sd":
         account.note(f"The weights of {weights.source} are per standard deviation, which is taken from {target}.")
         entries = _per_allele(entries, genotypes)
@@ -140,6 +141,8 @@ def _place(
             genotypes=pl.lit(target),
             match=pl.when(pl.col("row").is_not_null()).then(variant_labels(found)),
             status="status",
+            row="row",
+            swapped="swapped",
         ),
     )
 
@@ -166,6 +169,16 @@ def _other_alternates(used: pl.DataFrame, variants: pl.DataFrame) -> pl.DataFram
     alternates = nearby.unique([*site, "effect_allele"], keep="first").select(*site, "effect_allele", "row")
     others = swapped.join(alternates, on=site).filter(pl.col("effect_allele") != pl.col("own"))
     return others.with_columns(entry=None, fill=0 * pl.col("fill")).select(used.columns).cast(used.schema)
+
+
+def _keep_best(entries: pl.DataFrame, best_only: pl.Series) -> pl.DataFrame:
+    """Of a model that uses one variant, keep the strongest that was found, with a weight of 1 or -1."""
+    if not best_only.any():
+        return entries
+    is_choice = best_only.gather(entries["model"])
+    ranked = entries.filter(is_choice).sort(pl.col("row").is_null(), -pl.col("weight").abs(), "entry")
+    best = ranked.unique("model", keep="first", maintain_order=True).with_columns(pl.col("weight").sign())
+    return pl.concat([entries.filter(~is_choice), best])
 
 
 def _per_allele(entries: pl.DataFrame, panel: Panel) -> pl.DataFrame:

@@ -5,6 +5,11 @@ import polars as pl
 _PLACE = ("chromosome", "start", "end")
 
 
+def unversioned(genes: pl.Expr) -> pl.Expr:
+    """Ensembl IDs without their versions, and other names as they are."""
+    return genes.str.replace(r"^(ENS\w+)\.\d+.*$", "$1")
+
+
 def look_up(names: pl.Series, annotation: pl.DataFrame) -> pl.DataFrame:
     """For each name, its ``symbol chromosome start end``, or nulls.
 
@@ -13,8 +18,11 @@ def look_up(names: pl.Series, annotation: pl.DataFrame) -> pl.DataFrame:
     chromosomes is not placed.
     """
     gene = pl.col("gene")
-    unversioned = gene.str.replace(r"^(ENS\w+)\.\d+.*$", "$1")
-    ways = [(gene, gene), (unversioned, unversioned), (gene.str.to_uppercase(), pl.col("symbol").str.to_uppercase())]
+    ways = [
+        (gene, gene),
+        (unversioned(gene), unversioned(gene)),
+        (gene.str.to_uppercase(), pl.col("symbol").str.to_uppercase()),
+    ]
     found = []
     for ours, theirs in ways:
         keyed = annotation.with_columns(key=theirs)

@@ -34,7 +34,7 @@ class Genotypes(Protocol):
 
     @property
     def variants(self) -> pl.DataFrame:
-        """What is in the rows; see :data:`~grexkit.genetics.variants.VARIANT`."""
+        """What is in the rows; see :data:`~grexkit.genetics.variants.VARIANT`. A genetic map adds ``cm``."""
 
     def prefetch(self, variants: Ints) -> None:
         """Announce the rows that will be read, so that a file without random access is gone through only once."""
@@ -94,7 +94,7 @@ class Cohort:
         """Stack the variants of ``parts``."""
         source = parts[0].people.source + (f" and {len(parts) - 1} more" if len(parts) > 1 else "")
         people = People(source, parts[0].people.ids[columns[0]])
-        return cls(parts, columns, people, pl.concat(part.variants for part in parts))
+        return cls(parts, columns, people, pl.concat((part.variants for part in parts), how="diagonal"))
 
     def subset(self, people: Ints) -> "Cohort":
         """Keep some of the people, in the order given."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.panel import VariantList
-from grexkit.genetics.variants import VARIANT, variant_labels
+from grexkit.genetics.variants import COMPLEMENT, VARIANT, variant_labels
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import InputError, examples
@@ -16,7 +16,6 @@ ABSENT = "not found"
 CONFLICTING = "listed more than once, with different data"
 WARN_BELOW = 0.8
 _TELLING_MAF = 0.4  # a frequency nearer to 1/2 than this cannot tell one allele from the other
-_COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _EFFECT, _OTHER = pl.col("effect_allele"), pl.col("other_allele")
 
 
@@ -117,7 +116,7 @@ def _compare_alleles(pairs: pl.DataFrame, reference: Reference | None) -> pl.Dat
         return one.fill_null(True) & two.fill_null(True) & (one | two).fill_null(False)
 
     def complement(allele: pl.Expr) -> pl.Expr:
-        return allele.replace_strict(_COMPLEMENT, default="?")
+        return allele.replace_strict(COMPLEMENT, default="?")
 
     straight, crossed = agree(_EFFECT, _OTHER), agree(_OTHER, _EFFECT)
     complete = pl.all_horizontal(_OTHER.is_not_null(), their_effect.is_not_null(), their_other.is_not_null())
@@ -239,7 +238,7 @@ def check_overlap(
     elif sizes.get(None, 0) > n_theirs / 2:
         cause = f"{names[1]} has no positions, so the IDs must agree. Name the variants alike."
     else:
-        cause = "They may be on different genome builds, or the second may not be imputed."
+        cause = "They may be on different genome builds (--chain lifts a GWAS), or the second may not be imputed."
     raise InputError(
         f"Only {summary}.\n"
         f"  Not found: {examples(variant_labels(unmatched.head(4)))}\n"

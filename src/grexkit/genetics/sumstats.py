@@ -9,7 +9,7 @@ import polars as pl
 from grexkit.genetics.variants import VARIANT
 from grexkit.runtime.arrays import Floats, Ints, Mask
 
-STATISTICS = pl.Schema({**VARIANT, **dict.fromkeys(("z", "beta", "se", "frequency", "n"), pl.Float64())})
+STATISTICS = pl.Schema({**VARIANT, **dict.fromkeys(("z", "beta", "se", "log_p", "frequency", "n"), pl.Float64())})
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ VARIANT = pl.Schema(
 )
 """The columns of a variant. ``effect_allele`` is the one that dosages count and weights multiply."""
 
+COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+
 _CHROMOSOME_NAMES = dict.fromkeys(("23", "25", "XY", "PAR1", "PAR2"), "X") | {"24": "Y", "26": "MT", "M": "MT"}
 _POSITIONAL_ID = r"(?i)^(?:chr)?(?<chromosome>\d{1,2}|X|Y|MT?)[:_-](?<position>\d+)(?:[:_-]|$)"
 _BASES_BY_NUMBER = {"1": "A", "2": "C", "3": "G", "4": "T"}

@@ -25,6 +25,7 @@ MODEL = pl.Schema(
         "linear": pl.Boolean(),
         "quadratic": pl.Boolean(),
         "joint": pl.Boolean(),
+        "best_only": pl.Boolean(),
         "covariance": pl.List(pl.Float64()),
     }
 )
@@ -43,7 +44,8 @@ class Weights:
         The name of the file, for messages.
     models
         A row per gene and tissue, with the columns of :data:`MODEL`. ``linear``, ``quadratic`` and ``joint`` say
-        whether training found each term, and the two together, fit for use. ``covariance`` is the sampling
+        whether training found each term, and the two together, fit for use. A ``best_only`` model uses just one of its
+        variants: of those that are found, the one with the largest weight. ``covariance`` is the sampling
         covariance of a least-squares model's entries, in their order, flattened. ``phi`` is each term's
         sensitivity to polygenic inflation; see :mod:`~grexkit.genetics.polygenicity`.
     entries
@@ -72,8 +74,10 @@ class Weights:
         """Make linear models from a row per weight: ``gene tissue weight``, the variant, and what else is known."""
         rows = normalise_variants(rows).with_columns(term=LINEAR)
         by_model = rows.group_by("gene", "tissue", maintain_order=True)
-        described = [pl.first(name) for name in ("symbol", "cv_r2", "phi") if name in rows.columns]
-        models = by_model.agg(*described, linear=True, quadratic=False, joint=False).sort("tissue", "gene")
+        described = [pl.first(name) for name in ("symbol", "cv_r2", "phi", "best_only") if name in rows.columns]
+        models = by_model.agg(*described, linear=(pl.col("weight") != 0).any(), quadratic=False, joint=False).sort(
+            "tissue", "gene"
+        )
         numbers = models.select("gene", "tissue", model=np.arange(len(models)))
         entries = rows.join(numbers, on=["gene", "tissue"], maintain_order="left")
         return cls(source, conform(models, MODEL), conform(entries, ENTRY), build)

@@ -6,7 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from grexkit.genetics.variants import normalise_chromosome
-from grexkit.io.tables import Table, read_lines, simplify, split_columns, split_table
+from grexkit.io.regions import read_bed
+from grexkit.io.tables import Table, read_lines, read_table, simplify, split_columns
 from grexkit.runtime.errors import InputError
 
 GENE = (
@@ -28,18 +29,15 @@ _GTF = ("chromosome", "source", "type", "start", "end", "score", "strand", "fram
 
 def read_genes(path: Path) -> pl.DataFrame:
     """The columns ``gene symbol chromosome start end``, 1-based with both ends included; null where unknown."""
-    lines = read_lines(path)
     if re.search(r"\.gtf(\.gz)?$", path.name, re.IGNORECASE):
-        table = split_columns(path.name, lines.filter(pl.col("text").str.contains("\tgene\t")), _GTF)
+        table = split_columns(path.name, read_lines(path).filter(pl.col("text").str.contains("\tgene\t")), _GTF)
         attributes = table.text(8)
         gene, symbol = (attributes.str.extract(f'\\b{key} "([^"]+)"') for key in ("gene_id", "gene_name"))
         return locate(table, gene, symbol, 0, 3, 4, zero_based=False)
     if re.search(r"\.bed(\.gz)?$", path.name, re.IGNORECASE):
-        lines = lines.filter(~pl.col("text").str.contains(r"(?i)^(#|track\b|browser\b|chr[a-z]*\s+(chrom)?start\b)"))
-        fields = pl.col("text").str.extract_all(r"\S+").list.head(4).list.join("\t")
-        table = split_columns(path.name, lines.with_columns(fields), ("chromosome", "start", "end", "gene"))
+        table = read_bed(path, ("chromosome", "start", "end", "gene"))
         return locate(table, table.text(3), None, 0, 1, 2, zero_based=True)
-    return genes_from_table(split_table(path.name, lines, CHROMOSOME))
+    return genes_from_table(read_table(path, CHROMOSOME))
 
 
 def genes_from_table(table: Table) -> pl.DataFrame:

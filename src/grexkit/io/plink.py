@@ -33,6 +33,8 @@ class PlinkGenotypes:
         texts = {"chromosome": "CHROM", "id": "ID", "effect_allele": "ALT", "other_allele": "REF"}
         sites = pl.DataFrame({name: table.text(table.require(column)) for name, column in texts.items()})
         sites = sites.with_columns(position=table.integers(table.require("POS")))
+        if (cm := table.find("CM")) is not None and (centimorgans := table.numbers(cm)).abs().sum():
+            sites = sites.with_columns(cm=centimorgans)
         self.variants, self._sites, self._alleles = split_alternates(sites)
 
         offsets = None

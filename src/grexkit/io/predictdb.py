@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,13 @@ from grexkit.io.handles import open_read_only
 from grexkit.runtime.errors import InputError
 
 SIGNATURE = b"SQLite format 3\0"
+_SUFFIXES = {"GRCh38": "_b38", "hg38": "_b38", "GRCh37": "_b37", "hg19": "_b37"}
+_TABLES = """
+CREATE TABLE weights (gene TEXT, rsid TEXT, varID TEXT, ref_allele TEXT, eff_allele TEXT, weight REAL);
+CREATE TABLE extra (gene TEXT, genename TEXT, "n.snps.in.model" INTEGER,
+    "pred.perf.R2" REAL, "pred.perf.pval" REAL, "pred.perf.qval" REAL, phi REAL);
+CREATE INDEX weights_gene ON weights (gene);
+"""
 _AFFIXES = r"^(mashr_|en_|TW_|gtex_v\d+_)|(_0\.5|_imputed_europeans.*)$"
 
 
@@ -40,10 +48,35 @@ def read_predictdb(path: Path) -> Weights:
     if rows.is_empty() or not rows["weight"].is_finite().fill_null(False).all():
         raise InputError(f"{path.name} has missing weights. Download it again, or remove those rows.")
     rows = rows.join(genes, on="gene", how="left", maintain_order="left")
-    return Weights.from_rows(path.name, rows.with_columns(tissue=pl.lit(re.sub(_AFFIXES, "", path.stem))), build)
+    return Weights.from_rows(path.name, rows.with_columns(tissue=pl.lit(tissue_of(path.name))), build)
+
+
+def tissue_of(file_name: str) -> str:
+    """The tissue that a file of models, or of their covariances, is named after."""
+    return re.sub(_AFFIXES, "", re.sub(r"(\.cov)?\.(db|txt|txt\.gz)$", "", file_name))
 
 
 def _read(database: sqlite3.Connection, table: str) -> pl.DataFrame:
     cursor = database.execute(f"SELECT * FROM {table}")
     names = [column[0].lower() for column in cursor.description]
     return pl.DataFrame(cursor.fetchall(), names, orient="row", infer_schema_length=None)
+
+
+def with_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add ``varID`` where the position is known, and ``rsid``, which falls back on it."""
+    suffix = pl.col("build").replace_strict(_SUFFIXES, default="")
+    var_id = pl.format("chr{}_{}_{}_{}{}", "chromosome", "position", "other_allele", "effect_allele", suffix)
+    return rows.with_columns(varID=var_id, rsid=pl.coalesce("id", var_id))
+
+
+def write_predictdb(rows: pl.DataFrame, path: Path) -> None:
+    """Write one tissue's models, from a row per weight with its model's ``gene symbol cv_r2 phi build``."""
+    if rows["other_allele"].has_nulls():
+        raise InputError("PredictDB needs both alleles of every variant, and the weights lack some. Use --to tsv.")
+    weights = with_keys(rows).select("gene", "rsid", "varID", "other_allele", "effect_allele", "weight")
+    by_gene = rows.group_by("gene", maintain_order=True)
+    extra = by_gene.agg(pl.coalesce("symbol", "gene").first(), pl.len(), pl.first("cv_r2", "phi"))
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executescript(_TABLES)
+        database.executemany("INSERT INTO weights VALUES (?, ?, ?, ?, ?, ?)", weights.iter_rows())
+        database.executemany("INSERT INTO extra VALUES (?, ?, ?, ?, NULL, NULL, ?)", extra.iter_rows())

@@ -5,22 +5,29 @@ Cells are read as text and become numbers only on request, so that the ID ``007`
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import InputError, examples
 
-MISSING_WORDS = ("", ".", "na", "nan", "n/a", "#n/a", "<na>", "null")
+_MISSING_WORDS = [
+    spelling
+    for word in ("", ".", "NA", "NaN", "N/A", "#NA", "#N/A", "<NA>", "NULL")
+    for spelling in (word, word.lower(), word.upper(), word.capitalize())
+]
 
 _BLANKS = " "
 _SEPARATORS = ("\t", ";", ",", "|", _BLANKS)
 _HEADER_WITHIN = 200
+_LINES_PER_BATCH = 500_000
 _LOOKS_LIKE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
 
 
@@ -148,7 +155,7 @@ class Table:
 
 def is_missing(text: pl.Series) -> pl.Series:
     """Whether each cell is one of the usual ways to write a missing value."""
-    return text.str.to_lowercase().is_in(MISSING_WORDS)
+    return text.is_in(_MISSING_WORDS)
 
 
 def as_numbers(text: pl.Series) -> pl.Series:
@@ -158,24 +165,7 @@ def as_numbers(text: pl.Series) -> pl.Series:
 
 def read_lines(path: Path) -> pl.DataFrame:
     """The columns ``line`` and ``text`` of a UTF-8 file, plain or compressed, less its blank lines."""
-    if not path.is_file():
-        raise InputError(f"{path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}. Check the path.")
-    try:
-        lines = pl.read_csv(
-            path, has_header=False, schema={"text": pl.String}, separator="\x1f", quote_char=None, glob=False
-        )
-    except pl.exceptions.NoDataError:
-        lines = pl.DataFrame(schema={"text": pl.String})
-    except OSError as error:
-        raise InputError(f"{path} is truncated or unreadable ({error}). Copy or download it again.") from None
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV, in UTF-8.") from None
-    lines = lines.with_row_index("line", offset=1).filter(pl.col("text").str.contains(r'[^\s,;|"]'))
-    if lines.is_empty():
-        raise InputError(f"{path} is empty. Check that it was written or copied whole.")
-    if "\r" in lines["text"][0].rstrip():
-        raise InputError(f"{path} ends its lines with carriage returns alone. Save it with Unix or Windows line ends.")
-    return lines
+    return pl.concat(_line_batches(path))
 
 
 def read_table(path: Path, keys: Collection[str] = ()) -> Table:
@@ -186,23 +176,26 @@ def read_table(path: Path, keys: Collection[str] = ()) -> Table:
     keys
         Column names by which to know the header. If no line has one, it is the first line as wide as the last.
     """
-    return split_table(path.name, read_lines(path), keys)
+    (table,) = _split_tables(path.name, iter([read_lines(path)]), keys)
+    return replace(table, rows=_check_width(table.source, table.rows, len(table.names)))
 
 
-def split_table(source: str, lines: pl.DataFrame, keys: Collection[str] = ()) -> Table:
-    """As :func:`read_table`, from the result of :func:`read_lines`."""
-    top = lines["text"].head(_HEADER_WITHIN + int(lines["text"].str.starts_with("##").sum())).to_list()
-    header, separator = _find_header(source, top, keys)
-    names = [name.strip() for name in _split_line(top[header], separator)]
-    body = lines.slice(header + 1).filter(~pl.col("text").str.starts_with("#"))
-    if body.is_empty():
-        raise InputError(f"{source} has a header but no rows. Check that it was written or copied whole.")
-    while len(names) > 1 and not names[-1]:
-        names.pop()
-    rows = body.select("line", cells=_split_lines(body["text"], separator))
-    if ((rows["cells"].list.len() == len(names) + 1) & (rows["cells"].list.last() != "")).all():
-        names.insert(0, "")  # R writes no heading over row names
-    return Table(source, names, _check_width(source, rows, len(names)), top[:header])
+def read_table_in_batches(path: Path, keys: Collection[str], account: Account) -> Iterator[Table]:
+    """As :func:`read_table`, for a file that a program wrote and that may not fit in memory.
+
+    A few broken lines are accounted for and left out. Many, or a short last one, are an error.
+    """
+    last = None
+    for table in _split_tables(path.name, _line_batches(path), keys):
+        rows, width, last = table.rows, len(table.names), table.rows.tail(1)
+        is_broken = _is_broken(rows, width)
+        if is_broken.sum() <= 0.01 * len(rows):
+            lines = "line " + rows["line"].filter(is_broken).cast(pl.String)
+            account.drop("variant", lines, path.name, "its line has the wrong number of columns")
+            rows = rows.filter(~is_broken)
+        yield replace(table, rows=_check_width(path.name, rows, width))
+    assert last is not None
+    _check_width(path.name, last, width)
 
 
 def split_columns(source: str, lines: pl.DataFrame, names: Sequence[str]) -> Table:
@@ -215,15 +208,60 @@ def split_columns(source: str, lines: pl.DataFrame, names: Sequence[str]) -> Tab
 
 def write_table(table: pl.DataFrame, path: Path) -> None:
     """Write tab-separated text with ``NA`` for missing values; see :func:`as_text`."""
-    path.write_bytes(as_text(table))
+    with path.open("wb") as file:
+        for start in range(0, max(len(table), 1), _LINES_PER_BATCH):
+            file.write(as_text(table.slice(start, _LINES_PER_BATCH), header=start == 0))
 
 
-def as_text(table: pl.DataFrame, *, header: bool = True) -> bytes:
+def as_text(table: pl.DataFrame, *, header: bool = True, missing: str = "NA") -> bytes:
     """Format a table. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     formula = r"^([=@]|[+-][^\d]|[+-]\d.*[^\d])"
     safe = table.with_columns(pl.col(pl.String).str.replace(formula, "'$1"))
     safe.columns = pl.Series(table.columns).str.replace(formula, "'$1").to_list()
-    return safe.write_csv(separator="\t", null_value="NA", include_header=header).encode()
+    return safe.write_csv(separator="\t", null_value=missing, include_header=header).encode()
+
+
+def _line_batches(path: Path) -> Iterator[pl.DataFrame]:
+    if not path.is_file():
+        raise InputError(f"{path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}. Check the path.")
+    scan = pl.scan_csv(
+        path, has_header=False, schema={"text": pl.String}, separator="\x1f", quote_char=None, glob=False
+    )
+    scan = scan.with_row_index("line", offset=1).filter(pl.col("text").str.contains(r'[^\s,;|"]'))
+    is_empty = True
+    try:
+        for lines in filter(len, scan.collect_batches(chunk_size=_LINES_PER_BATCH)):
+            if "\r" in lines["text"][0].rstrip():
+                raise InputError(f"{path} ends its lines with carriage returns alone. Save it with Unix line ends.")
+            is_empty = False
+            yield lines
+    except pl.exceptions.NoDataError:
+        pass
+    except OSError as error:
+        raise InputError(f"{path} is truncated or unreadable ({error}). Copy or download it again.") from None
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV or TSV, in UTF-8.") from None
+    if is_empty:
+        raise InputError(f"{path} is empty. Check that it was written or copied whole.")
+
+
+def _split_tables(source: str, batches: Iterator[pl.DataFrame], keys: Collection[str]) -> Iterator[Table]:
+    """Find the header in the first batch of lines, and split every batch. Rows may still be of the wrong width."""
+    first = next(batches)
+    top = first["text"].head(_HEADER_WITHIN + int(first["text"].str.starts_with("##").sum())).to_list()
+    header, separator = _find_header(source, top, keys)
+    names = [name.strip() for name in _split_line(top[header], separator)]
+    while len(names) > 1 and not names[-1]:
+        names.pop()
+    for number, lines in enumerate(chain([first.slice(header + 1)], batches)):
+        body = lines.filter(~pl.col("text").str.starts_with("#"))
+        rows = body.select("line", cells=_split_lines(body["text"], separator))
+        if number == 0 and rows.is_empty():
+            raise InputError(f"{source} has a header but no rows. Check that it was written or copied whole.")
+        if number == 0 and ((rows["cells"].list.len() == len(names) + 1) & (rows["cells"].list.last() != "")).all():
+            names.insert(0, "")  # R writes no heading over row names
+        if len(rows):
+            yield Table(source, names, rows, top[:header])
 
 
 def _find_header(source: str, top: Sequence[str], keys: Collection[str]) -> tuple[int, str]:
@@ -266,18 +304,23 @@ def _split_quoted(lines: Iterable[str], separator: str) -> list[list[str]]:
 def _split_lines(lines: pl.Series, separator: str) -> pl.Series:
     if lines.str.contains('"', literal=True).any():
         return pl.Series(_split_quoted(lines, separator), dtype=pl.List(pl.String))
-    return lines.str.extract_all(r"\S+") if separator == _BLANKS else lines.str.split(separator)
+    if separator == _BLANKS and lines.str.contains(r"^ | $|  |\t").any():
+        return lines.str.extract_all(r"\S+")
+    return lines.str.split(separator)
+
+
+def _is_broken(rows: pl.DataFrame, width: int) -> pl.Series:
+    """Whether each row is too short, or too long by more than empty cells."""
+    n_cells = rows["cells"].list.len()
+    if not (n_cells > width).any():
+        return n_cells < width
+    return (n_cells < width) | (rows["cells"].list.slice(width).list.join("").str.strip_chars() != "")
 
 
 def _check_width(source: str, rows: pl.DataFrame, width: int) -> pl.DataFrame:
-    """Refuse rows that are too short, or too long by more than empty cells."""
-    n_cells = pl.col("cells").list.len()
-    if len(uneven := rows.filter(n_cells != width)) == 0:
-        return rows
-    surplus = pl.col("cells").list.slice(width).list.join("").str.strip_chars()
-    if len(wrong := uneven.filter((n_cells < width) | (surplus != ""))):
-        line, cells = wrong.select("line", "cells").row(0)
+    if len(broken := rows.filter(_is_broken(rows, width))):
+        line, cells = broken.select("line", "cells").row(0)
         is_cut = line == rows["line"][-1] and len(cells) < width
         cure = "The file looks truncated: copy it again." if is_cut else "Mend the line; write NA in empty cells."
         raise InputError(f"{source}, line {line}: found {len(cells)} columns, but expected {width}. {cure}")
-    return rows.with_columns(pl.col("cells").list.head(width))
+    return rows.with_columns(pl.col("cells").list.head(width)) if (rows["cells"].list.len() > width).any() else rows

@@ -1,17 +1,25 @@
 """Read weights of any format."""
 
+from os import PathLike
 from pathlib import Path
 
 from grexkit.genetics.weights import Weights
 from grexkit.io import predictdb, weights_table
+from grexkit.io.fusion import read_fusion
 from grexkit.io.tables import bare_name, read_table
 from grexkit.io.weights_folder import FILES, read_weights_folder
+from grexkit.runtime.errors import InputError
 
 
-def read_weights(path: Path) -> Weights:
-    """Read a folder from ``train``, a PredictDB file, a PGS Catalog file or a plain table."""
+def read_weights(path: str | PathLike[str]) -> Weights:
+    """Read a folder from ``train``, a PredictDB file, a FUSION list, a PGS Catalog file or a plain table."""
+    path = Path(path)
     if path.is_dir() or path.name in FILES:
         return read_weights_folder(path if path.is_dir() else path.parent)
+    if path.suffix.lower() == ".pos":
+        return read_fusion(path)
+    if path.suffix.lower() == ".rdat":
+        raise InputError(f"{path.name} is one gene of a FUSION panel. Give the panel's .pos file.")
     if path.is_file():
         with path.open("rb") as file:
             if file.read(len(predictdb.SIGNATURE)) == predictdb.SIGNATURE:

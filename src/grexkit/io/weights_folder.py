@@ -16,7 +16,11 @@ def write_weights_folder(weights: Weights, folder: Path) -> None:
     """Store weights in an existing folder."""
     weights.models.write_parquet(folder / _MODELS)
     weights.entries.write_parquet(folder / _ENTRIES)
-    manifest = {"format": "grexkit-weights", "version": FORMAT_VERSION, "scale": "per allele", "build": weights.build}
+    manifest = {
+        "format": "grexkit-weights",
+        "version": FORMAT_VERSION,
+    }
+    manifest |= {"build": weights.build, "scale": weights.scale, "origin": weights.origin}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
 
 
@@ -29,6 +33,7 @@ def read_weights_folder(folder: Path) -> Weights:
         if manifest["version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was written by a newer grexkit. Upgrade to read it.")
         models, entries = (pl.read_parquet(folder / name, glob=False) for name in (_MODELS, _ENTRIES))
-        return Weights(folder.resolve().name, conform(models, MODEL), conform(entries, ENTRY), manifest["build"])
+        details = {key: manifest[key] for key in ("build", "scale", "origin")}
+        return Weights(folder.resolve().name, conform(models, MODEL), conform(entries, ENTRY), **details)
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder} is truncated or damaged ({error}). Copy the whole folder again.") from None

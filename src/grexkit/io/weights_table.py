@@ -1,12 +1,14 @@
 """Weights as text: a plain table with a row per gene and variant, or a PGS Catalog scoring file."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
+from grexkit.genetics.variants import VARIANT
 from grexkit.genetics.weights import Weights
 from grexkit.io.genes import GENE
-from grexkit.io.tables import Table, simplify
+from grexkit.io.tables import Table, as_text, simplify, write_table
 from grexkit.runtime.errors import InputError
 
 _WEIGHT = ("weight", "effect_weight", "beta")
@@ -69,3 +71,19 @@ def _refuse_non_additive(table: Table) -> None:
                 f"{table.source} is not an additive score: it uses the column {name}. "
                 "Only one weight per allele can be applied; choose another score."
             )
+
+
+def write_weights_table(rows: pl.DataFrame, path: Path) -> None:
+    """Write a row per weight, in the columns that :func:`weights_from_table` reads."""
+    write_table(rows.select("gene", "tissue", "symbol", *VARIANT, "weight", "frequency"), path)
+
+
+def write_pgs_catalog(rows: pl.DataFrame, name: str, path: Path) -> None:
+    """Write one score as a PGS Catalog scoring file of format 2.0."""
+    header = {"format_version": "2.0", "pgs_id": name, "pgs_name": name, "genome_build": rows["build"][0] or "NR"}
+    header |= {"variants_number": str(len(rows)), "weight_type": "beta"}
+    lines = ["###PGS CATALOG SCORING FILE", *(f"#{key}={' '.join(value.split())}" for key, value in header.items())]
+    names = {"id": "rsID", "chromosome": "chr_name", "position": "chr_position", "effect_allele": "effect_allele"}
+    names |= {"other_allele": "other_allele", "weight": "effect_weight", "frequency": "allelefrequency_effect"}
+    table = rows.select(pl.col(ours).alias(theirs) for ours, theirs in names.items() if rows[ours].count())
+    path.write_bytes("\n".join([*lines, ""]).encode() + as_text(table, missing=""))

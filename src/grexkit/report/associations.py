@@ -18,6 +18,10 @@ QUESTIONS = {
     "delivr": "Does a curve of any shape, learned by a neural network, predict the trait in people it has not seen?",
     "delivr-nonlinear": "Does that learned curve explain anything that additive effects do not?",
     "combined": "Does any method find an association? Their p-values are merged by the Cauchy combination test.",
+    "multi-tissue": "Do the gene's predictions in all tissues together explain any of the trait?",
+    "tede": "Do the model's variants act on the trait other than through the gene? Here a hit is a warning.",
+    "lme": "Does the association remain when each variant may also act directly, all tending one way?",
+    "lme0": "Does the association remain when each variant may also act directly, in either direction?",
 }
 TEXT_COLUMNS = ("gene", "tissue", "test", "status", "trait", "trained_on", "symbol", "chromosome")
 NUMBER_COLUMNS = ("effect", "se", "z", "p", "neg_log10_p", "fdr", "bonferroni")
@@ -38,7 +42,9 @@ def annotate(results: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(
         label=pl.coalesce("symbol", "gene"),
         hit=(pl.col("bonferroni") < ALPHA).fill_null(False),
-        analysis=pl.coalesce(pl.format("{}: {}", "test", "trained_on"), "test"),
+        analysis=pl.concat_str(
+            "test", "trained_on", pl.col("^model$").cast(pl.String), separator=": ", ignore_nulls=True
+        ),
     )
     place = pl.col("test").replace_strict(list(QUESTIONS), list(range(len(QUESTIONS))), default=len(QUESTIONS))
     analyses = results.unique("analysis").sort(place, "analysis")["analysis"]

@@ -36,6 +36,15 @@ def chi2_log_p(statistic: ArrayLike, df: ArrayLike) -> Floats:
     return log_p
 
 
+def chi2_statistic(log_p: Floats, df: Floats) -> Floats:
+    """The chi-squared value with this log p-value."""
+    statistic = np.array(special.chdtri(df, to_p(log_p)))
+    deep = log_p < np.log(_DEEP_TAIL)
+    for _ in range(8 if deep.any() else 0):  # Newton's method: so far out, log p falls by a half per unit
+        statistic[deep] += 2 * (chi2_log_p(statistic[deep], df[deep]) - log_p[deep])
+    return statistic
+
+
 def f_log_p(statistic: ArrayLike, df_model: ArrayLike, df_residual: ArrayLike) -> Floats:
     """The log of the upper tail of an F distribution. With ``t**2`` and one model df, the two-sided t-test."""
     f, b, a = np.broadcast_arrays(statistic, np.asarray(df_model) / 2, np.asarray(df_residual) / 2)

@@ -10,6 +10,7 @@ from scipy import special
 from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.stats import saddlepoint
 from grexkit.stats.linalg import ALIASED, inverse_root, weighted_gram
+from grexkit.stats.moments import Moments
 from grexkit.stats.pvalues import chi2_log_p, f_log_p, normal_log_p, normal_score
 
 _CERTAIN = 1e-9  # a fitted variance this small means that a person's outcome is predicted without error
@@ -64,6 +65,17 @@ class NullModel:
     def separated(self) -> Mask:
         """The people whose case status the covariates predict without error."""
         return np.asarray(self.included & (self.weights < _CERTAIN))
+
+    @property
+    def deviance(self) -> float:
+        """Of a logistic model: minus twice its log likelihood."""
+        return float(-2 * np.log1p(-np.abs(self.residuals)).sum())
+
+    def moments(self, predictors: Floats) -> Moments:
+        """Cross-products after the covariates. A logistic model gives those of its working linear model."""
+        gram = weighted_gram(self.adjust(predictors), self.weights)
+        total = float(self.residuals @ self.residuals) if self.risk is None else self.df
+        return Moments(gram, predictors @ self.residuals, total, self.df)
 
     def adjust(self, predictors: Floats) -> Floats:
         """Regress the covariates out of predictors, with the model's weights."""

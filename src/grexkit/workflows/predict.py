@@ -73,8 +73,8 @@ def predict(
     genotypes
         PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
     weights
-        Folders from train, PredictDB files, PGS Catalog files, or tables with the columns gene, chromosome,
-        position, effect_allele, other_allele and weight.
+        Folders from train, PredictDB files, FUSION .pos files, PGS Catalog files, or tables with the columns gene,
+        chromosome, position, effect_allele, other_allele and weight.
     out
         The folder to write to.
     format
@@ -106,14 +106,15 @@ def predict(
                 (alignment,) = align(models, [GenotypePanel(cohort)], matching, run.account, uncalled)
                 genes, table, _ = _predict(alignment, cohort, scratch, run)
             run.write("genes.tsv", genes)
-            run.write("variants.tsv", alignment.variants)
+            variants = alignment.variants.drop("row", "swapped")
+            run.write("variants.tsv", variants)
             load: Callable[[], pl.DataFrame]
             if run.output:
                 table.write(run.output.staging / name)
                 load = partial(_read_predictions, run.output.folder.resolve() / name)
             else:
                 load = pl.concat(table.slabs()).clone
-    return Prediction(genes, alignment.variants, run.account.dropped, run.record, load)
+    return Prediction(genes, variants, run.account.dropped, run.record, load)
 
 
 def _predict(
@@ -165,7 +166,7 @@ def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
     models = alignment.models
     status = (
         pl.when(~pl.col("linear"))
-        .then(pl.lit("only the model of its square passed training"))
+        .then(pl.lit("it has no usable model of expression"))
         .when(~pl.col("covered"))
         .then(pl.lit(NO_CHROMOSOME))
         .when(pl.col("n_linear") == 0)

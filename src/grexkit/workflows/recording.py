@@ -47,7 +47,7 @@ class Run:
     inputs: Mapping[str, list[str]]
     threads: int
     output: Output | None
-    account: Account = field(default_factory=Account)
+    account: Account
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -77,7 +77,12 @@ class Run:
 
 @contextmanager
 def recorded(
-    command: str, arguments: Mapping[str, Any], *, inputs: Collection[str] = (), writes: Collection[str]
+    command: str,
+    arguments: Mapping[str, Any],
+    *,
+    inputs: Collection[str] = (),
+    writes: Collection[str],
+    account: Account | None = None,
 ) -> Iterator[Run]:
     """Run a command so that its folder gets the whole result, with ``run.json`` and ``dropped.tsv``, or nothing.
 
@@ -89,12 +94,14 @@ def recorded(
         The arguments that are files.
     writes
         The other names that the command may create in its folder.
+    account
+        The account so far, of a command that had to read its inputs to know those names.
     """
     options = json.loads(json.dumps(dict(arguments), default=_as_json))
     given = {name: listed(options[name]) for name in inputs if options[name] is not None}
-    threads = count_threads(arguments["threads"])
+    threads, account = count_threads(arguments["threads"]), account or Account()
     if arguments["out"] is None:
-        yield Run(command, options, given, threads, None)
+        yield Run(command, options, given, threads, None, account)
         return
     files = [file for names in given.values() for name in names for file in _files_of(Path(name))]
     job = {name: value for name, value in options.items() if name not in (*_NO_EFFECT_ON_RESULTS, *inputs)}
@@ -105,7 +112,7 @@ def recorded(
     fingerprint = hashlib.sha256(json.dumps([command, version("grexkit"), job, roles, stamps]).encode()).hexdigest()
     names = (*writes, "dropped.tsv")
     with claim(Path(arguments["out"]), fingerprint, writes=names, reads=files, force=arguments["force"]) as output:
-        run = Run(command, options, given, threads, output)
+        run = Run(command, options, given, threads, output, account)
         yield run
         run.write("dropped.tsv", run.account.dropped)
         output.publish(run.record)

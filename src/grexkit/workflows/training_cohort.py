@@ -10,8 +10,8 @@ from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import People, shuffled_ranks
 from grexkit.io.people_tables import IID, TraitType, value_columns
 from grexkit.io.tables import Table, bare_name
+from grexkit.methods.twas.catalogue import COMBINED
 from grexkit.methods.twas.delivr import Lesson
-from grexkit.methods.twas.stage2 import COMBINED
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError, examples
 from grexkit.stats.regression import fit_null

@@ -1,24 +1,34 @@
 """``grexkit twas``."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from grexkit.genetics.alignment import NO_CHROMOSOME, align
-from grexkit.genetics.genotypes import Cohort
-from grexkit.genetics.panel import GenotypePanel
-from grexkit.genetics.people import shuffled_ranks
+from grexkit.genetics.alignment import NO_CHROMOSOME
+from grexkit.genetics.polygenicity import observed_heritability
 from grexkit.genetics.weights import Weights
 from grexkit.io.missing_codes import MissingCodes
-from grexkit.io.people_tables import IID, TraitType
-from grexkit.methods.twas.scan import Scan, plan_batches, tabulate
-from grexkit.methods.twas.stage2 import ASSOCIATION_TESTS, NETWORK_TESTS, TESTS, Outcome, Test
+from grexkit.io.people_tables import TraitType
+from grexkit.io.tables import bare_name
+from grexkit.methods.twas.catalogue import (
+    ALL_TISSUES,
+    ASSOCIATION_TESTS,
+    NETWORK_TESTS,
+    NONLINEARITY_TESTS,
+    PARAMETRIC_TESTS,
+    PLEIOTROPY_TESTS,
+    TESTS,
+    Test,
+    cap_for,
+)
+from grexkit.methods.twas.corrections import combine_methods, control_variance
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError, examples
-from grexkit.runtime.tasks import run_tasks
+from grexkit.workflows import replication
+from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
 from grexkit.workflows.inputs import (
     File,
     GenotypesInput,
@@ -28,23 +38,27 @@ from grexkit.workflows.inputs import (
     TablesInput,
     WeightsInput,
     listed,
-    load_genotypes,
     load_matching,
-    load_table,
     load_weights,
     model_names,
     require,
 )
+from grexkit.workflows.panels import LdInput, pair_with_panels
 from grexkit.workflows.recording import recorded
-from grexkit.workflows.results import finish_results
-from grexkit.workflows.samples import Covariates, check_fit, load_traits
-from grexkit.workflows.training_cohort import load_lessons
+from grexkit.workflows.results import Findings, finish_results
+from grexkit.workflows.samples import Covariates
+from grexkit.workflows.twas_individual import CohortFiles, IndividualJob
+from grexkit.workflows.twas_summary import SummaryJob
 
+_TRAINING = ("train_genotypes", "train_phenotypes", "train_trait", "train_covariates")
+_INDIVIDUAL = ("genotypes", "phenotypes", "covariates", "covariate_names", "categorical", "missing_codes", *_TRAINING)
+_SUMMARY = ("sumstats", "ld", "columns", "n", "cases", "controls", "chain")
 _INPUTS = (
-    *("genotypes", "weights", "phenotypes", "covariates", "fasta"),
+    *("weights", "genotypes", "phenotypes", "covariates", "fasta", "sumstats", "ld", "chain", "replicate"),
     *("train_genotypes", "train_phenotypes", "train_covariates"),
 )
 _WRITES = ("results.tsv", "curves.tsv", "variants.tsv", "report.html", "figures")
+_NEED_PEOPLE: tuple[Test, ...] = ("nonlinear", *NETWORK_TESTS)
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,12 @@ class Twas:
 
 def twas(
     *,
-    genotypes: GenotypesInput,
     weights: WeightsInput,
-    phenotypes: TableInput,
-    trait: Names,
+    genotypes: GenotypesInput | None = None,
+    phenotypes: TableInput | None = None,
+    trait: Names | None = None,
+    sumstats: TableInput | None = None,
+    ld: LdInput | None = None,
     out: File | None = None,
     covariates: TablesInput | None = None,
     covariate_names: Names | None = None,
@@ -76,6 +92,16 @@ def twas(
     train_trait: Names | None = None,
     train_covariates: TablesInput | None = None,
     window: int = 100_000,
+    columns: Names | None = None,
+    n: float | None = None,
+    cases: int | None = None,
+    controls: int | None = None,
+    chain: File | None = None,
+    impute: bool = True,
+    variance_control: bool = True,
+    h2: float | None = None,
+    prevalence: float | None = None,
+    replicate: TableInput | None = None,
     match_on: MatchOn = "auto",
     min_overlap: float = 0.2,
     fasta: File | None = None,
@@ -86,21 +112,25 @@ def twas(
     threads: int | None = None,
     force: bool = False,
 ) -> Twas:
-    """Test predicted expression or protein levels against traits: linear, quadratic and DeLIVR.
+    """Test predicted expression or protein levels against traits, in people or from summary statistics.
 
-    DeLIVR fits its curves in part of the cohort and tests them in the rest, unless a training cohort is given.
+    Give --genotypes, --phenotypes and --trait, or else --sumstats and --ld.
 
     Parameters
     ----------
+    weights
+        Folders from train, PredictDB files, FUSION .pos files, PGS Catalog files, or tables with the columns gene,
+        chromosome, position, effect_allele, other_allele and weight.
     genotypes
         PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
-    weights
-        Folders from train, PredictDB files, PGS Catalog files, or tables with the columns gene, chromosome,
-        position, effect_allele, other_allele and weight.
     phenotypes
         A table with IID and the traits.
     trait
-        The columns to test, all in one pass.
+        The columns to test, all in one pass; or a name for the GWAS's trait.
+    sumstats
+        GWAS summary statistics, in any usual layout.
+    ld
+        A folder from ld, genotypes, or PredictDB covariance files.
     out
         The folder to write to.
     covariates
@@ -114,7 +144,8 @@ def twas(
     trait_type
         By default a trait is binary if it is coded 0/1, 1/2, or in words such as case and control.
     tests
-        By default, all that the weights allow. combined is the Cauchy combination of the association tests.
+        By default, those up to combined that the data allow; that is the Cauchy combination of the association
+        tests. tede, lme and lme0 go with the parametric tests named, or else with all three.
     train_genotypes
         The genotypes of a training cohort for DeLIVR; by default, other people in --genotypes.
     train_phenotypes
@@ -125,6 +156,26 @@ def twas(
         Covariates of the training cohort. Every column is used.
     window
         How many bases around a gene the nonlinearity tests take additive effects from.
+    columns
+        What the columns of the summary statistics mean, where they are not recognised, such as beta=EFF.
+    n
+        The GWAS's sample size, if the file has none.
+    cases
+        The GWAS's number of cases, if the file has none.
+    controls
+        The GWAS's number of controls, if the file has none.
+    chain
+        A chain file, to lift the summary statistics to the build of the LD.
+    impute
+        Impute missing z-scores from LD.
+    variance_control
+        Correct for polygenic inflation, where the weights and the heritability allow.
+    h2
+        The trait's SNP heritability; by default it is estimated from the summary statistics and the LD.
+    prevalence
+        The disease's prevalence in the population, if --h2 is on the liability scale.
+    replicate
+        The results of an earlier run, whose hits alone are to be tested.
     match_on
         Match variants by position and alleles, by ID and alleles, or by the first of these that works.
     min_overlap
@@ -134,8 +185,8 @@ def twas(
     absent_as_reference
         Take everyone to have the reference allele at sites that the genotypes lack. Needs --fasta.
     as_published
-        Use the papers' nonlinearity tests, which reject on linear genes; Wald tests for binary traits; and no cap
-        on the p-values that are combined.
+        Follow the papers, PrediXcan and FUSION where our defaults differ. Their nonlinearity tests and mixed models
+        reject too often.
     report
         Write report.html and the figures.
     seed
@@ -146,54 +197,55 @@ def twas(
         Replace other results in the folder.
     """
     arguments = dict(locals())
-    require(window >= 0, "--window cannot be negative.")
-    require(bool(listed(trait)), "No trait was named. Name its column with --trait.")
-    require(
-        train_phenotypes is not None or (train_genotypes, train_trait, train_covariates) == (None, None, None),
-        "A training cohort needs its traits. Add --train-phenotypes.",
-    )
+    _check_options(arguments)
     with recorded("twas", arguments, inputs=_INPUTS, writes=_WRITES) as run:
-        account, codes = run.account, MissingCodes(listed(missing_codes))
-        matching = load_matching(match_on, min_overlap, fasta, absent_as_reference)
+        account, matching = run.account, load_matching(match_on, min_overlap, fasta, absent_as_reference)
         models = load_weights(weights, account)
-        chosen = _choose_tests(tests, models, as_published, account)
-        fits_curves = any(test in chosen for test in NETWORK_TESTS)
-        require(fits_curves or train_phenotypes is None, "Only DeLIVR uses a training cohort. Add delivr to --tests.")
+        hits = None if replicate is None else replication.load_hits(replicate)
+        if hits is not None:
+            replication.check_models(hits, models)
+        chosen = _choose_tests(tests, models, hits, sumstats is not None, as_published, account)
+        controls_variance = variance_control and _can_control_variance(models, arguments, account)
+        if sumstats is None:
+            codes = MissingCodes(listed(missing_codes))
+            adjustment = Covariates(covariates, listed(covariate_names), listed(categorical), codes)
+            tested = CohortFiles(genotypes, listed(phenotypes), listed(trait), adjustment)
+            adjustment = Covariates(train_covariates, missing_codes=codes)
+            training = CohortFiles(train_genotypes, listed(train_phenotypes), listed(train_trait), adjustment)
+            cohorts = tested, training if training.phenotypes else None
+            findings = IndividualJob(*cohorts, trait_type, chosen, matching, window, as_published, seed, run).test(
+                models
+            )
+        else:
+            pairings, wanted = pair_with_panels(ld or [], models, account)
+            gwas = load_sumstats(
+                sumstats, GwasOptions(listed(columns), n, cases, controls, chain), account, near=wanted
+            )
+            name = next(
+                iter(listed(trait)), "gwas" if isinstance(sumstats, pl.DataFrame) else bare_name(Path(sumstats))
+            )
+            estimate_h2 = controls_variance and h2 is None
+            findings = SummaryJob(gwas, name, chosen, matching, impute, estimate_h2, as_published, run).test(pairings)
 
-        everyone = load_genotypes(genotypes, account)
-        adjustment = Covariates(covariates, listed(covariate_names), listed(categorical), codes)
-        split = fits_curves and train_phenotypes is None
-        cohort, outcomes = _load_outcomes(
-            everyone, phenotypes, listed(trait), trait_type, adjustment, seed, split, account
+        rows = _control_variance(findings, h2, prevalence, account) if controls_variance else findings.rows
+        rows = combine_methods(rows, cap_for(as_published)) if "combined" in chosen else rows
+        _account_for(rows, findings.models, account)
+        results = (
+            finish_results(rows)
+            if hits is None
+            else replication.judge(finish_results(replication.keep_hits(rows, hits)))
         )
-        cohorts, lessons = [cohort], []
-        if train_phenotypes is not None:
-            cohorts.append(everyone if train_genotypes is None else load_genotypes(train_genotypes, account))
-            sources, names, adjustment = (
-                listed(train_phenotypes),
-                listed(train_trait),
-                Covariates(train_covariates, missing_codes=codes),
-            )
-            lessons = load_lessons(
-                cohorts[1], sources, names, listed(trait), trait_type, cohort.people, adjustment, seed, account
-            )
+        account.count(
+            "Genes with a Bonferroni-significant test", results.filter(pl.col("bonferroni") < 0.05).n_unique("gene")
+        )
+        shown = results.filter(pl.col("fdr") < 0.05)
+        curves = findings.curves.join(shown, on=["gene", "tissue", "trait"], how="semi", maintain_order="left")
+        variants = findings.variants.drop("row", "swapped")
 
-        panels = [GenotypePanel(one) for one in cohorts]
-        alignments = align(models, panels, matching, account)
-        scan = Scan(cohorts, outcomes, lessons, chosen, seed, as_published)
-        batches = plan_batches(scan, alignments, window)
-        done = list(run_tasks(scan, batches, threads=run.threads, label="Testing", keep=run.finished_tasks))
-        if uncalled := [row for result in done for row in result["uncalled"]]:  # constants, which changed no test
-            alignments = align(models, panels, matching, account, uncalled)
-        rows, curves = tabulate(scan, alignments[0].models, done)
-        results = finish_results(rows)
-        _account_for(results, alignments[0].models, account)
-        hits = results.filter(pl.col("fdr") < 0.05)
-        curves = curves.join(hits, on=["gene", "tissue", "trait"], how="semi", maintain_order="left")
-        variants = pl.concat(alignment.variants for alignment in alignments)
-
-        for name, table in (("results.tsv", results), ("curves.tsv", curves), ("variants.tsv", variants)):
-            run.write(name, table)
+        run.write("results.tsv", results)
+        run.write("variants.tsv", variants)
+        if sumstats is None:
+            run.write("curves.tsv", curves)
         if run.output and report:
             from grexkit.report.twas import write_twas_report
 
@@ -201,63 +253,108 @@ def twas(
     return Twas(results, curves, variants, account.dropped, run.record)
 
 
+def _check_options(arguments: Mapping[str, Any]) -> None:
+    def given(*names: str) -> list[str]:
+        return [f"--{name.replace('_', '-')}" for name in names if listed(arguments[name])]
+
+    individual, summary = given(*_INDIVIDUAL), given(*_SUMMARY)
+    if individual and summary:
+        cure = "Give the genotypes as --ld." if individual == ["--genotypes"] else "Leave out one of them."
+        raise InputError(f"{individual[0]} is for tests in people and {summary[0]} for summary statistics. {cure}")
+    needed = ("sumstats", "ld") if summary else ("genotypes", "phenotypes", "trait")
+    require(
+        len(given(*needed)) == len(needed),
+        f"Missing {', '.join(f'--{name}' for name in needed if not given(name))}. "
+        "Give --genotypes, --phenotypes and --trait, or else --sumstats and --ld.",
+    )
+    require(not given(*_TRAINING) or bool(given("train_phenotypes")), "A training cohort needs --train-phenotypes.")
+    require(
+        not summary or len(listed(arguments["trait"])) < 2, "Summary statistics have one trait. Give --trait one name."
+    )
+    require(arguments["window"] >= 0, "--window cannot be negative.")
+    require(not (summary and arguments["absent_as_reference"]), "--absent-as-reference is for tests in people.")
+    h2, prevalence = arguments["h2"], arguments["prevalence"]
+    require(h2 is None or 0 <= h2 <= 1, "--h2 must be between 0 and 1.")
+    require(h2 is None or len(listed(arguments["trait"])) < 2, "--h2 is that of one trait. Test each in its own run.")
+    require(
+        prevalence is None or (h2 is not None and 0 < prevalence < 1), "--prevalence is a share, and goes with --h2."
+    )
+
+
 def _choose_tests(
-    tests: Sequence[Test] | None, weights: Sequence[Weights], as_published: bool, account: Account
-) -> Collection[Test]:
-    if as_published:
-        account.warn("As published, the nonlinearity tests also reject on genes whose effect is purely linear.")
-    if chosen := listed(tests):
-        require(
-            set(chosen) <= set(TESTS),
-            f"There is no test {examples(set(chosen) - set(TESTS))}. Choose from {', '.join(TESTS)}.",
-        )
-        require(
-            "combined" not in chosen or any(test in chosen for test in ASSOCIATION_TESTS),
-            f"combined needs tests to combine. Add some of {', '.join(ASSOCIATION_TESTS)} to --tests.",
-        )
-        return chosen
-    if any(one.models["quadratic"].any() or one.models["joint"].any() for one in weights):
-        return TESTS
-    skipped = ["quadratic", "linear-quadratic"] + ["nonlinear"] * as_published
-    account.note(f"The weights have no models of squared expression, so there are no {', '.join(skipped)} tests.")
-    return [test for test in TESTS if test not in skipped]
-
-
-def _load_outcomes(
-    cohort: Cohort,
-    phenotypes: TableInput,
-    names: Sequence[str],
-    kind: TraitType,
-    covariates: Covariates,
-    seed: int,
-    split: bool,
+    tests: Sequence[Test] | None,
+    weights: Sequence[Weights],
+    hits: pl.DataFrame | None,
+    is_summary: bool,
+    as_published: bool,
     account: Account,
-) -> tuple[Cohort, list[Outcome]]:
-    """The people who can be tested, and the null models of their traits."""
-    table = load_table(phenotypes, "phenotypes", IID)
-    sample, traits = load_traits(cohort.people, table, names, kind, covariates, account)
-    cohort, outcomes = cohort.subset(sample.in_genotypes), []
-    for trait in traits:
-        has_value = ~np.isnan(trait.values)
-        order = np.argsort(shuffled_ranks(cohort.people.ids.filter(has_value), seed))
-        outcome = Outcome.fit(trait.name, trait.values, sample.covariates, order, binary=trait.binary)
-        check_fit(outcome.null, trait, sample, table.source, account)
-        account.note(f"{trait.name} is tested with a {'logistic' if trait.binary else 'linear'} model.")
-        outcomes.append(outcome.split(trait.values, order, seed) if split else outcome)
-    return cohort, outcomes
+) -> list[Test]:
+    """The tests that were asked for, with those that they rest on; or else the usual ones that the data allow."""
+    has_squares = any(one.models["quadratic"].any() or one.models["joint"].any() for one in weights)
+    impossible: list[Test] = [*_NEED_PEOPLE] * is_summary
+    if not has_squares:
+        impossible += ["quadratic", "linear-quadratic"]
+        impossible += ["nonlinear"] if as_published else []
+    chosen: list[Test] = listed(tests)
+    require(
+        set(chosen) <= set(TESTS),
+        f"There is no test {examples(set(chosen) - set(TESTS))}. Choose from {', '.join(TESTS)}.",
+    )
+    if is_summary and (refused := [test for test in chosen if test in _NEED_PEOPLE]):
+        raise InputError(
+            f"{refused[0]} needs people's data: summary statistics hold only additive effects. Leave it out."
+        )
+    if not chosen:
+        chosen = [test for test in TESTS[: TESTS.index("combined")] if test not in impossible]
+        chosen += ["combined"] if len(chosen) > 1 else []
+        chosen += [test for test in replication.tests_of(hits) if test not in impossible] if hits is not None else []
+        if not has_squares:
+            account.note("The weights have no models of squared expression, so no test uses one.")
+    if set(chosen) & set(PLEIOTROPY_TESTS) and not set(chosen) & set(PARAMETRIC_TESTS):
+        chosen += [test for test in PARAMETRIC_TESTS if test not in impossible]
+    require(
+        "combined" not in chosen or any(test in chosen for test in ASSOCIATION_TESTS),
+        f"combined needs tests to combine. Add some of {', '.join(ASSOCIATION_TESTS)} to --tests.",
+    )
+    if as_published and set(chosen) & {*NONLINEARITY_TESTS, "lme", "lme0"}:
+        account.warn("As published, the nonlinearity tests and the mixed models reject more often than they should.")
+    return chosen
 
 
-def _account_for(results: pl.DataFrame, models: pl.DataFrame, account: Account) -> None:
-    if results["p"].count() == 0:
-        reasons = results["status"].value_counts(sort=True)["status"]
+def _can_control_variance(weights: Sequence[Weights], arguments: Mapping[str, Any], account: Account) -> bool:
+    """Say at the start if p-values will be uncorrected for a reason that is known already."""
+    if not any(one.models["phi"].count() for one in weights):
+        reason = "the weights have no phi"
+    elif arguments["h2"] is None and (arguments["sumstats"] is None or arguments["as_published"]):
+        reason = "no --h2 was given"
+    else:
+        return True
+    account.note(f"P-values are uncorrected for polygenic inflation: {reason}.")
+    return False
+
+
+def _control_variance(findings: Findings, h2: float | None, prevalence: float | None, account: Account) -> pl.DataFrame:
+    rows, heritability = findings.rows, findings.heritability
+    if h2 is not None:
+        if rows["n_effective"].count() == 0:
+            raise InputError("--h2 needs the GWAS's sample size. Add --n, or --cases and --controls.")
+        heritability = {rows["trait"][0]: h2 if prevalence is None else observed_heritability(h2, prevalence)}
+    if not heritability:
+        return rows
+    rows = control_variance(rows, heritability)
+    account.note("P-values are corrected for polygenic inflation; z_raw and p_raw are the uncorrected ones.")
+    if n_uncorrected := len(rows.filter(pl.col("log_p").is_not_null(), pl.col("inflation").is_null(), test="linear")):
+        account.warn(f"Models that have no phi, and stay uncorrected for polygenic inflation: {n_uncorrected:,}.")
+    return rows
+
+
+def _account_for(rows: pl.DataFrame, models: pl.DataFrame, account: Account) -> None:
+    if rows["log_p"].count() == 0:
+        reasons = rows["status"].value_counts(sort=True)["status"] if len(rows) else [NO_CHROMOSOME]
         raise InputError(f"No gene could be tested: {examples(reasons)}. Check --weights and --tests.")
-    by_model = results.group_by("gene", "tissue").agg(tested=pl.col("p").is_not_null().any(), reason=pl.first("status"))
-    models = models.join(by_model, on=["gene", "tissue"], how="left", maintain_order="left")
-    models = models.with_columns(name=model_names(models))
-    untested = models.filter(~pl.col("tested").fill_null(False))
+    key = ["gene"] if (rows["tissue"] == ALL_TISSUES).all() else ["gene", "tissue"]
+    outcomes = rows.group_by(key).agg(tested=pl.col("log_p").is_not_null().any(), reason=pl.first("status"))
+    models = models.with_columns(name=model_names(models)).join(outcomes, on=key, how="left", maintain_order="left")
+    untested = models.filter(~pl.col("tested").fill_null(pl.col("covered")))
     account.drop("gene", untested["name"], "the weights", untested["reason"].fill_null(NO_CHROMOSOME))
     account.count("Models tested", len(models) - len(untested))
-    account.count(
-        "Models with a Bonferroni-significant test",
-        results.filter(pl.col("bonferroni") < 0.05).n_unique(["gene", "tissue"]),
-    )

@@ -2,22 +2,36 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.alignment import NO_VARIANTS, Alignment
+from grexkit.genetics.alignment import Alignment
+from grexkit.genetics.genes import unversioned
 from grexkit.genetics.genotypes import Genotypes
 from grexkit.genetics.regions import PositionIndex
 from grexkit.genetics.scoring import ScoreMatrix, score
 from grexkit.genetics.variants import chromosome_order
 from grexkit.genetics.weights import LINEAR, QUADRATIC
+from grexkit.methods.twas.catalogue import (
+    NETWORK_TESTS,
+    NONLINEARITY_TESTS,
+    PARAMETRIC_TESTS,
+    PLEIOTROPY_TESTS,
+    ROW,
+    Row,
+    Test,
+    problem,
+    problems_of,
+)
 from grexkit.methods.twas.delivr import Lesson, fit_curves
 from grexkit.methods.twas.nonlinearity import MOST_WINDOW_VARIANTS
+from grexkit.methods.twas.pleiotropy import Instruments, instruments_of
 from grexkit.methods.twas.profile import Point
-from grexkit.methods.twas.stage2 import NONLINEARITY_TESTS, TESTS, Analysis, Gene, Outcome, Row, Test
-from grexkit.runtime.arrays import Ints
+from grexkit.methods.twas.stage2 import Analysis, Gene, Outcome, test_tissues_jointly
+from grexkit.runtime.arrays import Floats, Ints
 
 _VALUES_PER_BATCH = 2**22
 _MOST_PER_BATCH = 16
@@ -25,12 +39,17 @@ _LONGEST_GAP = 2_000_000  # variants further apart than this belong to different
 
 
 class Model(NamedTuple):
-    """What a batch knows of a model; see :class:`~grexkit.methods.twas.stage2.Gene`."""
+    """What a batch knows of a model; see :class:`~grexkit.methods.twas.stage2.Gene`.
+
+    ``key`` is the same for a gene's models in all tissues.
+    """
 
     number: int
     gene: str
+    key: str
     window: Ints
     problems: Mapping[Test, str]
+    instruments: Instruments | None
 
 
 class Batch(NamedTuple):
@@ -64,34 +83,58 @@ class Scan:
         tested = predictions[0].reshape(len(batch.models), -1, predictions[0].shape[1])
         rows, points = [], []
         for k, model in enumerate(batch.models):
-            gene = Gene(model.gene, tested[k, LINEAR], tested[k, -1], self.cohorts[0], model.window, model.problems)
-            trained = {
-                lesson.name: fit_curves(predictions[1][k], lesson, self.seed, gene.name) for lesson in self.lessons
-            }
+            described = self.cohorts[0], model.window, model.problems, model.instruments
+            gene = Gene(model.gene, tested[k, LINEAR], tested[k, -1], *described)
+            trained = {one.name: fit_curves(predictions[1][k], one, self.seed, gene.name) for one in self.lessons}
             for number, outcome in enumerate(self.outcomes):
                 analysis = Analysis(gene, outcome, trained, self.tests, self.seed, self.as_published)
                 results = analysis.rows()
                 rows += [(model.number, number, *row) for row in results]
                 if "linear" not in model.problems and any(row.log_p < np.log(0.05) for row in results):
                     points += [(model.number, number, *point) for point in analysis.profile()]
+        if "multi-tissue" in self.tests:
+            rows += self._test_tissues_jointly(batch.models, tested[:, LINEAR])
         return {"rows": rows, "points": points, "uncalled": scores[0].uncalled.tolist()}
+
+    def _test_tissues_jointly(self, models: Sequence[Model], predictions: Floats) -> Iterator[tuple[Any, ...]]:
+        """A row for each gene and trait, which bears the number of the gene's first usable model."""
+        for _, members in groupby(range(len(models)), key=lambda k: models[k].key):
+            tissues = sorted(members, key=lambda k: models[k].number)
+            usable = [k for k in tissues if "linear" not in models[k].problems]
+            first = models[(usable or tissues)[0]]
+            for number, outcome in enumerate(self.outcomes):
+                if usable:
+                    yield (
+                        first.number,
+                        number,
+                        *test_tissues_jointly(outcome.null, predictions[usable], self.as_published),
+                    )
+                else:
+                    yield first.number, number, *Row("multi-tissue", first.problems["linear"])
 
 
 def plan_batches(scan: Scan, alignments: Sequence[Alignment], flank: int) -> list[Batch]:
     """Group the models by position, so that those of one gene in several tissues share their reads."""
     models = alignments[0].models.with_row_index("number").filter("covered")
-    models = models.sort(*chromosome_order(), "position", "gene", "tissue")
+    models = models.with_columns(*map(problem, PARAMETRIC_TESTS), key=unversioned(pl.col("gene")))
+    models = models.with_columns(pl.min("chromosome", "position").over("key"))
+    models = models.sort(*chromosome_order(), "position", "key", "tissue")
     needs_windows = any(test in scan.tests for test in NONLINEARITY_TESTS) and not scan.as_published
     windows = dict(_find_windows(alignments[0], scan.cohorts[0], flank)) if needs_windows else {}
-    planned = []
-    for model in models.iter_rows(named=True):
-        window = windows.get(model["number"], np.zeros(0, dtype=np.int64))
-        planned.append(Model(model["number"], model["gene"], window, _problems(model, len(window), scan.as_published)))
+    instruments = dict(instruments_of(alignments[0])) if any(test in scan.tests for test in PLEIOTROPY_TESTS) else {}
 
-    terms = [LINEAR, QUADRATIC] if any("quadratic" in test for test in scan.tests) or scan.as_published else [LINEAR]
     n_people = sum(len(cohort.people.ids) for cohort in scan.cohorts)
     size = int(np.clip(_VALUES_PER_BATCH // n_people, 1, _MOST_PER_BATCH))
-    groups = [planned[start : start + size] for start in range(0, len(planned), size)]
+    groups: list[list[Model]] = []
+    for row in models.drop("covariance").iter_rows(named=True):
+        number, window = row["number"], windows.get(row["number"], np.zeros(0, dtype=np.int64))
+        problems = _problems(problems_of(row), len(window), scan.as_published)
+        joins_gene = groups and "multi-tissue" in scan.tests and groups[-1][-1].key == row["key"]
+        if not joins_gene and (not groups or len(groups[-1]) >= size):
+            groups.append([])
+        groups[-1].append(Model(number, row["gene"], row["key"], window, problems, instruments.get(number)))
+
+    terms = [LINEAR, QUADRATIC] if any("quadratic" in test for test in scan.tests) or scan.as_published else [LINEAR]
     numbers = [np.array([model.number for model in group]) for group in groups]
     matrices = [alignments[0].matrix(terms).split([(len(terms) * n[:, None] + terms).ravel() for n in numbers])]
     matrices += [alignment.matrix().split(numbers) for alignment in alignments[1:]]
@@ -100,34 +143,24 @@ def plan_batches(scan: Scan, alignments: Sequence[Alignment], flank: int) -> lis
 
 def tabulate(scan: Scan, models: pl.DataFrame, done: Sequence[dict[str, Any]]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Gather what the batches returned into a table of tests and a table of curves."""
-    traits = pl.DataFrame({"trait": [one.name for one in scan.outcomes], "n": [one.null.n for one in scan.outcomes]})
+    described = [(one.name, one.null.n, float(one.n_effective)) for one in scan.outcomes]
+    traits = pl.DataFrame(described, ["trait", "n", "n_effective"], orient="row")
 
-    def gather(key: str, fields: Sequence[str], texts: Collection[str]) -> pl.DataFrame:
-        schema = {"model": pl.Int64, "outcome": pl.Int64} | {f: pl.String if f in texts else pl.Float64 for f in fields}
-        table = pl.DataFrame([row for result in done for row in result[key]], schema, orient="row")
-        return table.hstack(models.drop("covariance")[table["model"]]).hstack(traits[table["outcome"]])
+    def gather(key: str, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        rows = [row for result in done for row in result[key]]
+        table = pl.DataFrame(rows, {"number": pl.Int64, "outcome": pl.Int64, **schema}, orient="row")
+        return table.hstack(traits[table["outcome"]]).drop("outcome")
 
-    test = pl.col("test")
-    uses_both = (test == "linear-quadratic") | (test == "combined") | ((test == "nonlinear") & scan.as_published)
-    n_variants = pl.when(test == "quadratic").then("n_quadratic").when(uses_both & "joint").then("n_joint")
-    rows = gather("rows", Row._fields, ("test", "trained_on", "status"))
-    curves = gather("points", Point._fields, ("series",)).select("gene", "tissue", "trait", *Point._fields)
-    return rows.with_columns(n_variants=n_variants.otherwise("n_linear")), curves.fill_nan(None)
+    points = gather("points", {name: pl.String() if name == "series" else pl.Float64() for name in Point._fields})
+    curves = points.hstack(models["gene", "tissue"][points["number"]]).select("gene", "tissue", "trait", *Point._fields)
+    return gather("rows", ROW), curves.fill_nan(None)
 
 
-def _problems(model: Mapping[str, Any], n_window: int, as_published: bool) -> dict[Test, str]:
-    """Why each test cannot be made, for those that cannot."""
-
-    def problem(is_usable: bool, what: str, *n_found: int) -> str | None:
-        return f"it has no usable model of {what}" if not is_usable else None if all(n_found) else NO_VARIANTS
-
-    linear = problem(model["linear"], "expression", model["n_linear"])
-    joint = problem(model["joint"], "both expression and its square", model["n_linear"], model["n_quadratic"])
-    problems: dict[Test, str | None] = dict.fromkeys(TESTS, linear)
-    problems["quadratic"] = problem(model["quadratic"], "squared expression", model["n_quadratic"])
-    problems["linear-quadratic"] = joint
+def _problems(parametric: dict[Test, str], n_window: int, as_published: bool) -> dict[Test, str]:
+    """Why each test cannot be made, for those that cannot, given the reasons of the parametric ones."""
+    problems = parametric | dict.fromkeys((*NETWORK_TESTS, "nonlinear"), parametric.get("linear", ""))
     if as_published:
-        problems["nonlinear"] = joint
+        problems["nonlinear"] = parametric.get("linear-quadratic", "")
     elif n_window > MOST_WINDOW_VARIANTS:
         problems |= dict.fromkeys(NONLINEARITY_TESTS, f"its window holds over {MOST_WINDOW_VARIANTS:,} variants")
     return {test: reason for test, reason in problems.items() if reason}

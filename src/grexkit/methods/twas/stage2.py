@@ -3,44 +3,34 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from grexkit.genetics.genotypes import Genotypes
+from grexkit.genetics.genotypes import Genotypes, centre, summarise
+from grexkit.methods.twas.catalogue import (
+    COMBINED,
+    CONSTANT,
+    NETWORK_TESTS,
+    OK,
+    PARAMETRIC_TESTS,
+    PLEIOTROPY_TESTS,
+    Row,
+    Test,
+    cap_for,
+)
 from grexkit.methods.twas.delivr import TEST_SHARES, Curves, Lesson, fit_curves
 from grexkit.methods.twas.network import UNUSED
 from grexkit.methods.twas.nonlinearity import Window, test_beside_additive
+from grexkit.methods.twas.pleiotropy import MOST_VARIANTS, Instruments, test_pleiotropy
 from grexkit.methods.twas.profile import Point, profile
 from grexkit.runtime.arrays import Floats, Ints
-from grexkit.stats.pvalues import cauchy_log_p, normal_log_p
+from grexkit.stats.linalg import weighted_gram
+from grexkit.stats.moments import leading_components
+from grexkit.stats.pvalues import cauchy_log_p, chi2_log_p, normal_log_p
 from grexkit.stats.regression import Association, NullModel, fit_null
 
-Test: TypeAlias = Literal[
-    "linear", "quadratic", "linear-quadratic", "nonlinear", "delivr", "delivr-nonlinear", "combined"
-]
-TESTS: tuple[Test, ...] = get_args(Test)
-ASSOCIATION_TESTS: tuple[Test, ...] = ("linear", "quadratic", "linear-quadratic", "delivr")
-NETWORK_TESTS: tuple[Test, ...] = ("delivr", "delivr-nonlinear")
-NONLINEARITY_TESTS: tuple[Test, ...] = ("nonlinear", "delivr-nonlinear")
-COMBINED = "combined"
-
-OK = "ok"
-_CONSTANT = "the prediction is constant, or the covariates explain it"
 _NO_CURVE = "no curve is left beside the linear effects"
 _SEPARATED = "the prediction separates cases from controls, so the effect has no estimate"
-
-
-class Row(NamedTuple):
-    """The result of one test. Its numbers are NaN unless it could be made."""
-
-    test: Test
-    trained_on: str | None
-    status: str
-    log_p: float = np.nan
-    effect: float = np.nan
-    se: float = np.nan
-    z: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -62,6 +52,11 @@ class Outcome:
     shuffled: Ints
     lesson: Lesson | None = None
     held_out: Sequence[NullModel | None] = ()
+
+    @property
+    def n_effective(self) -> float:
+        """The sample size; for a binary trait, that of a study as powerful with as many cases as controls."""
+        return self.null.n * (1 if self.null.risk is None else 4 * self.mean * (1 - self.mean))
 
     @classmethod
     def fit(cls, name: str, trait: Floats, covariates: Floats, order: Ints, *, binary: bool) -> "Outcome":
@@ -93,6 +88,8 @@ class Gene:
         The rows of ``genotypes`` around the gene, the model's own first.
     problems
         Why some tests cannot be made with this model.
+    instruments
+        Its variants, if pleiotropy is to be tested.
     """
 
     name: str
@@ -101,6 +98,15 @@ class Gene:
     genotypes: Genotypes
     window: Ints
     problems: Mapping[Test, str]
+    instruments: Instruments | None
+
+    @cached_property
+    def dosages(self) -> Floats | None:
+        """The instruments' centred dosages, unless they are too many."""
+        if self.instruments is None or len(self.instruments.rows) > MOST_VARIANTS:
+            return None
+        dosages = self.genotypes.read(self.instruments.rows)
+        return centre(dosages, summarise(dosages).means)
 
 
 @dataclass(frozen=True)
@@ -126,17 +132,16 @@ class Analysis:
     def rows(self) -> list[Row]:
         """A row for each test, and for each training trait of a DeLIVR test."""
         rows: list[Row] = []
-        for test in (test for test in TESTS if test in self.tests):
-            if test in NETWORK_TESTS:
-                rows += self._delivr(test)
-            elif test == "combined":
-                by_method = {
-                    row.test: row for row in rows if row.test in ASSOCIATION_TESTS
-                }  # the last sums up the rest
-                rows.append(self._combine(test, None, list(by_method.values())))
-            else:
+        for test in (*PARAMETRIC_TESTS, "nonlinear"):
+            if test in self.tests:
                 problem = self.gene.problems.get(test)
-                rows.append(Row(test, None, problem) if problem else self._parametric(test))
+                rows.append(Row(test, problem) if problem else self._parametric(test))
+        for test in NETWORK_TESTS:
+            rows += self._delivr(test) if test in self.tests else []
+        if any(test in self.tests for test in PLEIOTROPY_TESTS):
+            instruments, dosages = self.gene.instruments, self.gene.dosages
+            moments = None if dosages is None else self.outcome.null.moments(dosages)
+            rows += test_pleiotropy(moments, instruments, self.tests, self.gene.problems, self.as_published)
         return rows
 
     def profile(self) -> Iterator[Point]:
@@ -159,10 +164,10 @@ class Analysis:
         if test == "nonlinear":
             return self._association(test, null.extend(x[None]), x2)
         log_p = null.test_jointly(np.array([x, x2]))
-        return Row(test, None, _CONSTANT if np.isnan(log_p) else OK, log_p)
+        return Row(test, CONSTANT if np.isnan(log_p) else OK, log_p, df=2)
 
     def _association(self, test: Test, null: NullModel, predictor: Floats) -> Row:
-        row = _row(test, null.test(predictor[None]), _CONSTANT)
+        row = _row(test, null.test(predictor[None]), CONSTANT)
         if null.risk is None or row.status != OK:
             return row
         effect, se = null.refit(predictor)
@@ -172,15 +177,13 @@ class Analysis:
         return row._replace(z=effect / se, log_p=float(normal_log_p(effect / se))) if self.as_published else row
 
     def _delivr(self, test: Test) -> list[Row]:
-        names: list[str | None] = list(self.trained) or [None]
+        names: list[str | None] = [*self.trained, *[COMBINED] * (len(self.trained) > 1)] or [None]
         if problem := self.gene.problems.get(test):
-            rows = [Row(test, name, problem) for name in names]
-        else:
-            log_p = self._test_curves(nonlinear=test == "delivr-nonlinear")
-            combined = cauchy_log_p(log_p, cap=self._cap).tolist()
-            failure = _CONSTANT if test == "delivr" else _NO_CURVE
-            rows = [Row(test, name, failure if np.isnan(p) else OK, p) for name, p in zip(names, combined, strict=True)]
-        return rows if len(rows) == 1 else [*rows, self._combine(test, COMBINED, rows)]
+            return [Row(test, problem, trained_on=name) for name in names]
+        cap, failure = cap_for(self.as_published), CONSTANT if test == "delivr" else _NO_CURVE
+        each = cauchy_log_p(self._test_curves(nonlinear=test == "delivr-nonlinear"), cap=cap)
+        log_p = zip(names, np.append(each, cauchy_log_p(each, cap=cap)).tolist(), strict=False)
+        return [Row(test, failure if np.isnan(value) else OK, value, trained_on=name) for name, value in log_p]
 
     def _test_curves(self, *, nonlinear: bool) -> Floats:
         """Log p-values of shape (training traits, repeats), each from people that the curve was not fitted to."""
@@ -199,18 +202,10 @@ class Analysis:
             return test(self.outcome.null, h.reshape(-1, h.shape[2])).reshape(h.shape[:2])
         return np.array([test(null, h[:, repeat]) for repeat, null in enumerate(self.outcome.held_out)]).T
 
-    def _combine(self, test: Test, trained_on: str | None, rows: Sequence[Row]) -> Row:
-        log_p = float(cauchy_log_p([row.log_p for row in rows], cap=self._cap))
-        return Row(test, trained_on, rows[0].status if np.isnan(log_p) else OK, log_p)
-
     def _centre(self, prediction: Floats) -> Floats:
         included = self.outcome.null.included
         shifted = prediction - prediction[included.argmax()]  # exactly 0 if the prediction is constant
         return np.asarray(shifted - shifted @ included / self.outcome.null.n)
-
-    @property
-    def _cap(self) -> float:
-        return 1.0 if self.as_published else 0.99
 
     @cached_property
     def _x(self) -> Floats:
@@ -233,6 +228,21 @@ class Analysis:
         return np.array([h(x) if h else np.zeros((len(TEST_SHARES), len(x))) for h in self._curves.values()])
 
 
+def test_tissues_jointly(null: NullModel, predictions: Floats, as_published: bool) -> Row:
+    """MultiXcan (Barbeira et al. 2019): test the leading principal components of a gene's predictions together.
+
+    As published, a binary trait gets the likelihood-ratio test.
+    """
+    centred = predictions - predictions[:, null.included.argmax(), None]
+    centred -= (centred @ null.included / null.n)[:, None]
+    components = leading_components(weighted_gram(centred, null.included)) @ centred
+    if as_published and null.risk is not None and len(components):
+        log_p = float(chi2_log_p(null.deviance - null.extend(components * np.sqrt(null.n)).deviance, len(components)))
+    else:
+        log_p = null.test_jointly(components)
+    return Row("multi-tissue", CONSTANT if np.isnan(log_p) else OK, log_p, df=len(components))
+
+
 def _row(test: Test, association: Association, failure: str) -> Row:
     effect, se, z, log_p = (float(values[0]) for values in association)
-    return Row(test, None, failure) if np.isnan(log_p) else Row(test, None, OK, log_p, effect, se, z)
+    return Row(test, failure) if np.isnan(log_p) else Row(test, OK, log_p, effect, se, z)

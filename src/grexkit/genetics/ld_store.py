@@ -1,0 +1,80 @@
+"""LD that was computed once and is read from a memory map."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from grexkit.genetics.panel import NEIGHBOURHOOD, count_by_chromosome
+from grexkit.genetics.regions import PositionIndex
+from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
+
+
+class LdStore:
+    """A band of correlations; variants further apart than it reaches count as uncorrelated.
+
+    Parameters
+    ----------
+    variants
+        In order along the genome, with ``frequency sd ld_score n_in_window block n_stored``.
+    correlations
+        For each variant in turn, those with the ``n_stored`` variants after it. Integers run over their type's range.
+    """
+
+    is_complete = True
+
+    def __init__(
+        self, source: str, variants: pl.DataFrame, correlations: NDArray[Any], n_people: int, ancestry: str | None
+    ) -> None:
+        self.source, self.variants, self.n_people, self.ancestry = source, variants, n_people, ancestry
+        self.n_by_chromosome: Mapping[str | None, int] = count_by_chromosome(variants)
+        self._correlations, self._unit = np.asarray(correlations), 1 / full_scale(correlations.dtype)
+        self._offsets = np.append(0, np.cumsum(variants["n_stored"].to_numpy(), dtype=np.int64))
+        self._sds, self._index = variants["sd"].to_numpy(), PositionIndex(variants)
+
+    def prefetch(self, rows: Ints) -> None:
+        """Do nothing: the store has random access."""
+
+    def frequencies(self, rows: Ints) -> Floats:
+        """Of the effect alleles."""
+        return self.variants["frequency"].gather(rows).to_numpy()
+
+    def sds(self, rows: Ints) -> Floats:
+        """The sample standard deviations of the dosages."""
+        return self._sds[rows]
+
+    def differ(self, rows: Ints, swapped: Mask) -> bool:
+        """Whether copies of one variant are less than perfectly correlated."""
+        signs = np.where(swapped == swapped[0], 1, -1)
+        return bool(np.any(self.correlation(rows[:1], rows)[0] * signs < 0.999) and self._sds[rows].any())
+
+    def correlation(self, rows: Ints, others: Ints | None = None) -> Floats:
+        """Of ``rows`` with ``others``, or with themselves."""
+        return _look_up(
+            self._correlations, self._offsets, self._sds, self._unit, rows, rows if others is None else others
+        )
+
+    def neighbours(self, row: int) -> Ints:
+        """The other variants within :data:`~grexkit.genetics.panel.NEIGHBOURHOOD`."""
+        return self._index.around(row, NEIGHBOURHOOD)
+
+
+def full_scale(dtype: np.dtype[Any]) -> int:
+    """What a correlation of 1 is stored as."""
+    return int(np.iinfo(dtype).max) if dtype.kind == "i" else 1
+
+
+@kernel
+def _look_up(stored: NDArray[Any], offsets: Ints, sds: Floats, unit: float, rows: Ints, others: Ints) -> Floats:
+    found = np.zeros((len(rows), len(others)))
+    for i in range(len(rows)):
+        for j in range(len(others)):
+            first, second = min(rows[i], others[j]), max(rows[i], others[j])
+            place = offsets[first] + second - first - 1
+            if first == second:
+                found[i, j] = sds[first] > 0
+            elif place < offsets[first + 1]:
+                found[i, j] = unit * stored[place]
+    return found

@@ -1,0 +1,79 @@
+"""LD that is known only for listed pairs of variants, as in PredictDB's covariance files."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.panel import count_by_chromosome
+from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
+
+
+class PairPanel:
+    """Dosage covariances of some pairs.
+
+    Parameters
+    ----------
+    first, second, covariances
+        Rows of ``variants`` and their covariance, in either order and with repeats. Each variant is among them paired
+        with itself.
+    """
+
+    n_people = None
+    is_complete = False
+
+    def __init__(self, source: str, variants: pl.DataFrame, first: Ints, second: Ints, covariances: Floats) -> None:
+        self.source, self.variants = source, variants
+        self.n_by_chromosome: Mapping[str | None, int] = count_by_chromosome(variants)
+        self._sds = np.full(len(variants), np.nan)
+        self._sds[first[first == second]] = np.sqrt(covariances[first == second])
+        counts = np.bincount(first, minlength=len(variants)) + np.bincount(second, minlength=len(variants))
+        self._starts = np.append(0, np.cumsum(counts))
+        self._partners, self._r = np.empty(2 * len(first), dtype=np.int32), np.empty(2 * len(first))
+        _list_partners(first, second, covariances, self._sds, self._starts[:-1].copy(), self._partners, self._r)
+
+    def prefetch(self, rows: Ints) -> None:
+        """Do nothing: all is in memory."""
+
+    def frequencies(self, rows: Ints) -> Floats:
+        """Unknown."""
+        return np.full(len(rows), np.nan)
+
+    def differ(self, rows: Ints, swapped: Mask) -> bool:
+        """Whether copies of one variant have different variances."""
+        return not np.allclose(self._sds[rows], self._sds[rows[0]])
+
+    def sds(self, rows: Ints) -> Floats:
+        """The standard deviations of the dosages."""
+        return self._sds[rows]
+
+    def correlation(self, rows: Ints, others: Ints | None = None) -> Floats:
+        """Of ``rows`` with ``others``, or with themselves; NaN for a pair that is not listed."""
+        return _look_up(self._starts, self._partners, self._r, rows, rows if others is None else others)
+
+    def neighbours(self, row: int) -> Ints:
+        """The variants that are listed with this one."""
+        partners = np.unique(self._partners[self._starts[row] : self._starts[row + 1]]).astype(np.int64)
+        return np.asarray(partners[partners != row])
+
+
+@kernel
+def _list_partners(
+    first: Ints, second: Ints, covariances: Floats, sds: Floats, next_place: Ints, partners: Ints, r: Floats
+) -> None:
+    for k in range(len(first)):
+        scale = sds[first[k]] * sds[second[k]]
+        for one, other in ((first[k], second[k]), (second[k], first[k])):
+            partners[next_place[one]], r[next_place[one]] = other, covariances[k] / scale if scale != 0 else 0.0
+            next_place[one] += 1
+
+
+@kernel
+def _look_up(starts: Ints, partners: Ints, r: Floats, rows: Ints, others: Ints) -> Floats:
+    found = np.full((len(rows), len(others)), np.nan)
+    column_of = {others[j]: j for j in range(len(others))}
+    for i in range(len(rows)):
+        for k in range(starts[rows[i]], starts[rows[i] + 1]):
+            if partners[k] in column_of:
+                found[i, column_of[partners[k]]] = r[k]
+    return found

@@ -1,0 +1,56 @@
+"""Our stored format for LD: a table of variants, one flat array and a manifest. ``docs/formats.md`` specifies it."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.ld_store import LdStore, full_scale
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import InputError
+
+FORMAT_VERSION = 1
+MANIFEST, _VARIANTS, _CORRELATIONS = FILES = "ld.json", "variants.parquet", "correlations.npy"
+
+
+@contextmanager
+def correlation_writer(folder: Path, size: int, precision: str) -> Iterator[Callable[[Floats], None]]:
+    """A function that appends correlations to the folder's array, which is to hold ``size`` of them."""
+    dtype = np.dtype(precision).newbyteorder("<")
+    with (folder / _CORRELATIONS).open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": (size,)})
+
+        def append(values: Floats) -> None:
+            file.write((np.rint(values * full_scale(dtype)) if dtype.kind == "i" else values).astype(dtype).data)
+
+        yield append
+
+
+def write_description(folder: Path, variants: pl.DataFrame, details: Mapping[str, Any]) -> None:
+    """Write the variants and the manifest."""
+    variants.write_parquet(folder / _VARIANTS)
+    manifest = {"format": "grexkit-ld", "version": FORMAT_VERSION, **details}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def read_ld(folder: str | PathLike[str]) -> LdStore:
+    """Open stored LD. The correlations stay on disk."""
+    folder = Path(folder)
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} has no {MANIFEST}. Give the --out folder of grexkit ld, or genotypes.")
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text())
+        if manifest["version"] > FORMAT_VERSION:
+            raise InputError(f"{folder} was written by a newer grexkit. Upgrade to read it.")
+        variants = pl.read_parquet(folder / _VARIANTS, glob=False)
+        correlations = np.load(folder / _CORRELATIONS, mmap_mode="r")
+        if len(correlations) != variants["n_stored"].sum():
+            raise ValueError("its files do not belong together")
+        return LdStore(folder.resolve().name, variants, correlations, manifest["n_people"], manifest["ancestry"])
+    except (OSError, EOFError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{folder} is truncated or damaged ({error}). Copy the whole folder again.") from None

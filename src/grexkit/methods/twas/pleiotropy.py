@@ -1,0 +1,148 @@
+"""Do a model's variants reach the trait by other routes than the gene? TEDE, and mixed models that allow for it.
+
+Both work from the cross-products of the model's variants, so individual data and summary statistics share them.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.alignment import Alignment
+from grexkit.methods.twas.catalogue import OK, PARAMETRIC_TESTS, PLEIOTROPY_TESTS, Row, Test
+from grexkit.runtime.arrays import Floats, Ints, Mask
+from grexkit.stats.linalg import inverse_root
+from grexkit.stats.mixed import fit_mixed_model
+from grexkit.stats.moments import Moments
+from grexkit.stats.pvalues import chi2_log_p, f_log_p, normal_score
+
+MOST_VARIANTS = 2_000
+_TOO_FEW = "it has too few variants"
+
+
+class Instruments(NamedTuple):
+    """A model's variants.
+
+    Attributes
+    ----------
+    rows
+        Where they are in the genotypes or the LD panel.
+    weights
+        Per counted allele, shape (terms, variants).
+    covariance
+        Of the weights, shape (terms, variants, terms, variants); None if the model has none.
+    swapped
+        Whether the counted allele is not the model's own effect allele.
+    is_whole
+        For each term, whether all of its variants were found.
+    """
+
+    rows: Ints
+    weights: Floats
+    covariance: Floats | None
+    swapped: Mask
+    is_whole: Mask
+
+
+def instruments_of(alignment: Alignment) -> Iterator[tuple[int, Instruments]]:
+    """The instruments of each model that has any variant."""
+    columns = ("row", "term", "weight", "entry", "swapped")
+    for model, *lists in alignment.entries.drop_nulls("entry").group_by("model").agg(*columns).iter_rows():
+        row, term, weight, entry, swapped = map(np.array, lists)
+        rows, first, place = np.unique(row, return_index=True, return_inverse=True)
+        weights, covariance, is_whole = np.zeros((2, len(rows))), None, np.ones(2, dtype=bool)
+        weights[term, place] = weight
+        stored: pl.Series | None = alignment.models["covariance"][model]
+        if stored is not None:
+            size, sign = round(len(stored) ** 0.5), 1 - 2 * swapped
+            covariance = np.zeros((2, len(rows)) * 2)
+            found = stored.to_numpy().reshape(size, size)[np.ix_(entry, entry)] * np.outer(sign, sign)
+            covariance[term[:, None], place[:, None], term, place] = found
+            n_linear = alignment.models["n_model_variants"][model]
+            is_whole = np.bincount(term, minlength=2) == [n_linear, size - n_linear]
+        yield model, Instruments(rows, weights, covariance, swapped[first], is_whole)
+
+
+def test_pleiotropy(
+    moments: Moments | None,
+    instruments: Instruments | None,
+    tests: Collection[Test],
+    problems: Mapping[Test, str],
+    as_published: bool,
+) -> Iterator[Row]:
+    """A row for each of the pleiotropy tests among ``tests``, with each of the parametric models among them.
+
+    Parameters
+    ----------
+    moments
+        Of the instruments, with NaN in ``cross`` for a variant whose association is unknown. None if they are too
+        many.
+    """
+    for model, terms in PARAMETRIC_TESTS.items():
+        for test in (test for test in PLEIOTROPY_TESTS if test in tests and model in tests):
+            if model in problems or moments is None or instruments is None:
+                yield Row(test, problems.get(model, f"it has over {MOST_VARIANTS:,} variants"), model=model)
+            else:
+                yield _test(test, moments, instruments, terms, as_published)._replace(model=model)
+
+
+def tede(moments: Moments, weights: Floats, covariance: Floats, *, as_published: bool = False) -> float:
+    """The log p-value of direct effects of the variants beside the predictions (Deng and Pan 2021).
+
+    The score ``U = Z'(y - Z B theta)`` has the covariance ``S = sigma^2 G + G V G``, where ``V = Cov(B theta)`` is the
+    error of stage 1. As published it is referred to p degrees of freedom. But estimating ``theta`` projects ``U``
+    by ``Q = I - G B (B'G B)^-1 B'``, which leaves the covariance ``Q S Q'`` and ``p - k`` of them.
+    """
+    gram, root = moments.gram, inverse_root(weights @ moments.gram @ weights.T)
+    theta = root.T @ root @ weights @ moments.cross
+    sigma2 = (moments.total - theta @ weights @ moments.cross) / (moments.df - len(root))
+    score = moments.cross - gram @ weights.T @ theta
+    variance = sigma2 * gram + gram @ np.einsum("a,aibj,b->ij", theta, covariance, theta) @ gram
+    if not as_published:
+        projection = np.eye(len(gram)) - gram @ weights.T @ root.T @ root @ weights
+        variance = projection @ variance @ projection.T
+    whitened = inverse_root(variance) @ score
+    return float(chi2_log_p(whitened @ whitened, len(whitened)))
+
+
+def _test(test: Test, moments: Moments, instruments: Instruments, terms: list[int], as_published: bool) -> Row:
+    weights = instruments.weights[terms]
+    used = np.flatnonzero(weights.any(axis=0) & ~np.isnan(moments.cross) & (np.diag(moments.gram) > 0))
+    observed = moments._replace(gram=moments.gram[np.ix_(used, used)], cross=moments.cross[used])
+    if np.isnan(moments.gram).any():
+        return Row(test, "the LD of some of its variants is unknown")
+    # A variant whose association is unknown still acts through its LD with the others.
+    root = inverse_root(observed.gram)
+    through = root.T @ root @ moments.gram[used]
+    effective = weights @ through.T
+    if len(root) <= len(terms) + (test == "lme"):
+        return Row(test, _TOO_FEW)
+    if test == "tede":
+        if instruments.covariance is None:
+            return Row(test, "its weights have no covariance")
+        if not instruments.is_whole[terms].all():
+            return Row(test, "some of its variants were not found, which would look like pleiotropy")
+        covariance = np.einsum(
+            "ij,ajbk,lk->aibl", through, instruments.covariance[terms][:, :, terms], through, optimize=True
+        )
+        return Row(test, OK, tede(observed, effective, covariance, as_published=as_published))
+    # The mean direct effect depends on which allele is counted: by default the one that raises the prediction.
+    raising = np.sign(np.where(weights[0] != 0, weights[0], weights[-1]))[used]
+    direction = 1 - 2.0 * instruments.swapped[used] if as_published else raising
+    return _mixed_model(
+        test, observed, np.vstack([effective, direction][: 1 + (test == "lme")]), len(terms), as_published
+    )
+
+
+def _mixed_model(test: Test, moments: Moments, fixed: Floats, n_terms: int, as_published: bool) -> Row:
+    if (fit := fit_mixed_model(moments, fixed, n_terms)) is None:
+        return Row(test, "its weights cannot be told from a common direct effect")
+    statistic = fit.effects @ np.linalg.solve(fit.covariance, fit.effects) / n_terms
+    log_p = float(f_log_p(statistic, n_terms, moments.df if as_published else fit.df))
+    if n_terms > 1:
+        return Row(test, OK, log_p, df=n_terms)
+    effect = float(fit.effects[0])
+    return Row(
+        test, OK, log_p, effect, float(np.sqrt(fit.covariance[0, 0])), float(np.sign(effect) * normal_score(log_p))
+    )

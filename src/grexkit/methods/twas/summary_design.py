@@ -1,0 +1,165 @@
+"""Bring models and a GWAS together: which z-scores each model uses, and how it does without the missing ones."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.alignment import NO_VARIANTS, Alignment
+from grexkit.genetics.evidence import AT_ODDS, RIDGE, Evidence, impute, is_at_odds
+from grexkit.genetics.panel import Panel
+from grexkit.genetics.regions import PositionIndex
+from grexkit.genetics.weights import LINEAR, QUADRATIC
+from grexkit.methods.twas.catalogue import PARAMETRIC_TESTS, problem
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.tasks import run_tasks
+
+Result = TypeVar("Result")
+
+NO_EVIDENCE = "none of its variants is in both the LD panel and the GWAS"
+FUSION_USES = pl.concat_str("effect_allele", "other_allele").str.contains("^([AT][CG]|[CG][AT])$").fill_null(False)
+"""Single-base variants that are not A/T or C/G."""
+
+_VARIANTS_PER_TASK = 500
+_FUSION_FLANK, _FUSION_MOST_MISSING, _FUSION_MIN_R2 = 500_000, 0.5, 0.7
+_IMPUTED = pl.Schema({"row": pl.Int64(), "imputed_z": pl.Float64(), "imputation_r2": pl.Float64()})
+
+
+class Design(NamedTuple):
+    """The arguments of :class:`~grexkit.methods.twas.summary.SummaryAnalysis`, and ``row imputed_z imputation_r2``."""
+
+    models: pl.DataFrame
+    table: pl.DataFrame
+    evidence: Evidence
+    imputed: pl.DataFrame
+
+
+def plan(alignment: Alignment, panel: Panel, evidence: Evidence, *, check: bool, fill: bool, threads: int) -> Design:
+    """Our rules.
+
+    An imputed z-score is a weighted sum of observed ones, so its weight is handed on to those. The test then has the
+    variance of the z-scores that it really uses, and stays calibrated however poor the imputation.
+
+    Parameters
+    ----------
+    check
+        Leave out z-scores that are at odds with the LD.
+    fill
+        Impute those that are missing, if the panel knows the LD around them.
+    """
+    entries = _per_sd(alignment, panel)
+    rows = entries["row"].unique().sort().to_numpy()
+    if check:
+        clear = rows[np.abs(evidence.z[rows]) > 2]
+        flags = _for_each(partial(is_at_odds, z=evidence.z, panel=panel), clear, threads, "Checking z-scores")
+        evidence = evidence.without(clear[np.array(flags, dtype=bool)], AT_ODDS)
+    missing = rows[np.isnan(evidence.z[rows])] if fill and panel.is_complete else rows[:0]
+    imputations = _for_each(partial(impute, z=evidence.z, panel=panel), missing, threads, "Imputing z-scores")
+    made = {row: one for row, one in zip(missing.tolist(), imputations, strict=True) if one}
+    imputed = [(row, one.coefficients @ evidence.z[one.proxies], one.r2) for row, one in made.items()]
+    links = [
+        (row, *link) for row, one in made.items() for link in zip(one.proxies.tolist(), one.coefficients, strict=True)
+    ]
+
+    observed = entries.filter(~np.isnan(evidence.z[entries["row"]]))
+    handed_on = entries.join(
+        pl.DataFrame(links, {"row": pl.Int64, "proxy": pl.Int64, "share": pl.Float64}, orient="row"), on="row"
+    )
+    handed_on = handed_on.select("model", "term", row="proxy", weight=pl.col("weight") * pl.col("share"))
+    table = _spread(pl.concat([observed, handed_on]), entries, panel)
+    imputed_table = pl.DataFrame(imputed, _IMPUTED, orient="row")
+    models = _count(alignment.models, entries, evidence, imputed_table)
+    return Design(models, table.with_columns(z=evidence.z[table["row"]]), evidence, imputed_table)
+
+
+def plan_as_fusion(alignment: Alignment, panel: Panel, evidence: Evidence) -> Design:
+    """FUSION's rules.
+
+    A missing z-score is imputed from all those of :data:`FUSION_USES` within 500 kb of the gene,
+    and scaled to a variance of 1, as if it had been observed.
+    """
+    usable = panel.variants.select(FUSION_USES).to_series().to_numpy()
+    entries = _per_sd(alignment, panel)
+    table, index = _spread(entries, entries, panel), PositionIndex(panel.variants)
+    rows, z = table["row"].to_numpy(), evidence.z[table["row"]]
+    edges = np.searchsorted(table["model"].to_numpy(), np.arange(len(alignment.models) + 1))
+    failures: list[str | None] = [None] * len(alignment.models)
+    imputed: list[tuple[int, float, float]] = []
+    for model in np.unique(table["model"].filter(np.isnan(z))).tolist():
+        chromosome, start, end = alignment.models["chromosome", "start", "end"].row(model)
+        window = index.between(chromosome, start - _FUSION_FLANK, end + _FUSION_FLANK)
+        window = window[usable[window]]
+        own = np.arange(edges[model], edges[model + 1])
+        missing, known = own[np.isnan(z[own])], window[~np.isnan(evidence.z[window])]
+        if len(known) == 0 or len(known) < (1 - _FUSION_MOST_MISSING) * len(window):
+            failures[model] = "over half of the z-scores around it are missing"
+            continue
+        z[missing], r2 = _impute_as_fusion(rows[missing], known, evidence.z, panel)
+        imputed += zip(rows[missing].tolist(), z[missing], r2, strict=True)
+        if not (r2.sum() + len(own) - len(missing)) / len(own) >= _FUSION_MIN_R2:
+            failures[model] = "its z-scores are imputed too poorly"
+    imputed_table = pl.DataFrame(imputed, _IMPUTED, orient="row").unique("row", keep="first")
+    models = _count(alignment.models, entries, evidence, imputed_table)
+    models = models.with_columns(
+        pl.coalesce(pl.Series(failures, dtype=pl.String), "problem:linear").alias("problem:linear")
+    )
+    return Design(models, table.with_columns(z=z), evidence, imputed_table)
+
+
+def _impute_as_fusion(missing: Ints, known: Ints, z: Floats, panel: Panel) -> tuple[Floats, Floats]:
+    among = panel.correlation(known)
+    coefficients = np.linalg.solve(among + RIDGE * np.eye(len(known)), panel.correlation(known, missing)).T
+    variance = np.vecdot(coefficients @ among, coefficients)
+    return coefficients @ z[known] / np.sqrt(np.maximum(variance, 1e-300)), variance
+
+
+def _for_each(function: Callable[[int], Result], rows: Ints, threads: int, label: str) -> list[Result]:
+    tasks = [rows[start : start + _VARIANTS_PER_TASK].tolist() for start in range(0, len(rows), _VARIANTS_PER_TASK)]
+    done = run_tasks(lambda task: [function(row) for row in task], tasks, threads=threads, label=label)
+    return [result for results in done for result in results]
+
+
+def _sds_of(rows: pl.Series, panel: Panel) -> Floats:
+    distinct, place = np.unique(rows.to_numpy(), return_inverse=True)
+    return panel.sds(distinct)[place]
+
+
+def _per_sd(alignment: Alignment, panel: Panel) -> pl.DataFrame:
+    entries = alignment.entries.drop_nulls("entry")
+    return entries.select("model", "term", "row", pl.col("weight") * _sds_of(entries["row"], panel))
+
+
+def _spread(effective: pl.DataFrame, entries: pl.DataFrame, panel: Panel) -> pl.DataFrame:
+    """A row per model and variant, with a column for each term's effective weights and one for the model's own."""
+    columns = {"linear": LINEAR, "quadratic": QUADRATIC, "whole": -1}
+    stacked = pl.concat([effective, entries.filter(term=LINEAR).with_columns(term=pl.lit(-1, pl.Int8))])
+    stacked = stacked.with_columns(
+        **{name: pl.col("weight") * (pl.col("term") == term) for name, term in columns.items()}
+    )
+    table = stacked.group_by("model", "row").agg(pl.sum(*columns)).sort("model", "row")
+    return table.with_columns(sd=_sds_of(table["row"], panel))
+
+
+def _count(models: pl.DataFrame, entries: pl.DataFrame, evidence: Evidence, imputed: pl.DataFrame) -> pl.DataFrame:
+    """Count each model's variants again, now as those with a z-score, observed or imputed."""
+    flagged = evidence.status.filter(status=AT_ODDS)["row"]
+    entries = entries.join(imputed, on="row", how="left", maintain_order="left").with_columns(
+        known=pl.Series(~np.isnan(evidence.z[entries["row"]])) | pl.col("imputation_r2").is_not_null(),
+        flagged=pl.col("row").is_in(flagged.implode()),
+        first=pl.struct("model", "row").is_first_distinct(),
+    )
+    known, first = pl.col("known"), pl.col("first")
+    counts = entries.group_by("model").agg(
+        pl.mean("imputation_r2"),
+        n_linear=(known & (pl.col("term") == LINEAR)).sum(),
+        n_quadratic=(known & (pl.col("term") == QUADRATIC)).sum(),
+        n_joint=(known & first).sum(),
+        n_imputed=(pl.col("imputation_r2").is_not_null() & first).sum(),
+        n_flagged=(pl.col("flagged") & first).sum(),
+    )
+    models = models.drop("n_linear", "n_quadratic", "n_joint").with_columns(model=np.arange(len(models)))
+    models = models.join(counts, on="model", how="left", maintain_order="left").drop("model")
+    models = models.with_columns(pl.col("^n_.*$").fill_null(0).cast(pl.Int64))
+    return models.with_columns(problem(test).replace(NO_VARIANTS, NO_EVIDENCE) for test in PARAMETRIC_TESTS)

@@ -1,0 +1,175 @@
+"""``grexkit check``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.harmonise import CONFLICTING, Matching, candidates, check_overlap, harmonise
+from grexkit.genetics.panel import GenotypePanel, VariantList
+from grexkit.genetics.sumstats import Sumstats
+from grexkit.genetics.variants import VARIANT, variant_labels
+from grexkit.runtime.account import Account
+from grexkit.stats.pvalues import normal_log_p, to_p
+from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
+from grexkit.workflows.inputs import (
+    File,
+    GenotypesInput,
+    MatchOn,
+    Names,
+    TableInput,
+    WeightsInput,
+    listed,
+    load_genotypes,
+    load_matching,
+    load_weights,
+)
+from grexkit.workflows.recording import recorded
+
+_MATCHES = pl.Schema({"list": pl.String(), **VARIANT, "searched_in": pl.String(), "status": pl.String()})
+
+
+@dataclass(frozen=True)
+class Check:
+    """What :func:`check` returns: the tables of its folder, and the content of ``run.json``."""
+
+    sumstats: pl.DataFrame
+    matches: pl.DataFrame
+    variants: pl.DataFrame
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+def check(
+    *,
+    sumstats: TableInput,
+    out: File | None = None,
+    genotypes: GenotypesInput | None = None,
+    weights: WeightsInput | None = None,
+    columns: Names | None = None,
+    n: float | None = None,
+    cases: int | None = None,
+    controls: int | None = None,
+    chain: File | None = None,
+    match_on: MatchOn = "auto",
+    fasta: File | None = None,
+    threads: int | None = None,
+    force: bool = False,
+) -> Check:
+    """Say how summary statistics are read and how well they match, and write them in a standard layout.
+
+    Parameters
+    ----------
+    sumstats
+        GWAS summary statistics, in any usual layout.
+    out
+        The folder to write to.
+    genotypes
+        Genotypes to look for the GWAS's variants in.
+    weights
+        Models whose variants are to be looked for in the GWAS, and in the genotypes.
+    columns
+        What the columns mean, where they are not recognised, such as beta=EFF; or frequency=none to ignore one.
+    n
+        The sample size, if the file has none.
+    cases
+        The number of cases, if the file has none.
+    controls
+        The number of controls, if the file has none.
+    chain
+        A chain file, to lift the summary statistics to another genome build.
+    match_on
+        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
+    fasta
+        The reference genome, to settle indels whose alleles are given the other way round.
+    threads
+        How many threads to use; by default, all that this job is allowed.
+    force
+        Replace other results in the folder.
+    """
+    arguments, inputs = dict(locals()), ("sumstats", "genotypes", "weights", "chain", "fasta")
+    with recorded("check", arguments, inputs=inputs, writes=("sumstats.tsv", "matches.tsv", "variants.tsv")) as run:
+        account, matching = run.account, load_matching(match_on, 0, fasta, absent_as_reference=False)
+        panel = GenotypePanel(load_genotypes(genotypes, account)) if genotypes else None
+        models = [] if weights is None else load_weights(weights, account)
+        lists = [
+            (one.source, one.entries.group_by(*VARIANT, maintain_order=True).agg(pl.mean("frequency")))
+            for one in models
+        ]
+        known = [panel.variants] if panel else [variants for _, variants in lists]
+        options = GwasOptions(listed(columns), n, cases, controls, chain)
+        gwas = load_sumstats(sumstats, options, account, near=pl.concat(known) if known else None, keep_all=True)
+        rows = _without_repeats(gwas, account)
+
+        searches: list[tuple[str, pl.DataFrame, VariantList]] = [(*one, gwas) for one in lists]
+        if panel:
+            in_genotypes = [(gwas.source, rows), *lists]
+            panel.prefetch(np.concatenate([candidates(variants, panel.variants) for _, variants in in_genotypes]))
+            searches += [(*one, panel) for one in in_genotypes]
+        variants = pl.concat([pl.DataFrame(schema=_MATCHES), *(_search(*one, matching, account) for one in searches)])
+        matches = variants.group_by("list", "searched_in", "status", maintain_order=True).len("n_variants")
+        for source, target, status, count in matches.rows():
+            account.count(f"Variants of {source} in {target}: {status}", count)
+
+        standard = _as_gwas_ssf(rows)
+        run.write("sumstats.tsv", standard)
+        if searches:
+            run.write("matches.tsv", matches)
+            run.write("variants.tsv", variants)
+    return Check(standard, matches, variants, account.dropped, run.record)
+
+
+def _search(
+    source: str, variants: pl.DataFrame, target: VariantList, matching: Matching, account: Account
+) -> pl.DataFrame:
+    matches = harmonise(variants.select(*VARIANT, "frequency"), source, target, matching, account)
+    check_overlap(matches, source, target, matching, account)
+    return matches.with_columns(list=pl.lit(source), searched_in=pl.lit(target.source)).select(_MATCHES.names())
+
+
+def _without_repeats(gwas: Sumstats, account: Account) -> pl.DataFrame:
+    """Keep one of a variant's identical rows, and none of those that conflict."""
+    effect, other = pl.col("effect_allele"), pl.col("other_allele")
+    # An indel with its alleles the other way round may be another event.
+    is_swapped = ((effect > other) & (effect.str.len_bytes() == other.str.len_bytes())).fill_null(False)
+    alleles = (
+        pl.when(is_swapped).then(other).otherwise(effect),
+        pl.when(is_swapped).then(effect).otherwise(other).alias("second"),
+    )
+    key = pl.struct(
+        "chromosome",
+        "position",
+        pl.when(pl.col("position").is_null()).then("id"),
+        *(a.alias(str(i)) for i, a in enumerate(alleles)),
+    ).hash()
+    keyed = gwas.variants.select(key=key, z=pl.when(is_swapped).then(-pl.col("z")).otherwise("z")).with_row_index()
+    repeats = keyed.filter(pl.col("key").is_duplicated())
+    z = pl.col("z")
+    repeats = repeats.with_columns(conflicts=(z.max() - z.min()).over("key") > 1e-6 * z.abs() + 1e-9)
+    lost = repeats.filter(pl.col("conflicts") | ~pl.col("key").is_first_distinct())
+    reasons = lost["conflicts"].replace_strict(
+        {True: CONFLICTING, False: "a copy of an earlier row"}, return_dtype=pl.String
+    )
+    account.drop("variant", variant_labels(gwas.variants[lost["index"]]), gwas.source, reasons)
+    return gwas.variants.filter(~keyed["index"].is_in(lost["index"].implode())) if len(lost) else gwas.variants
+
+
+def _as_gwas_ssf(rows: pl.DataFrame) -> pl.DataFrame:
+    log_p = rows["log_p"].fill_null(pl.Series(normal_log_p(rows["z"].to_numpy()))).to_numpy()
+    is_rsid = pl.col("id").str.contains(r"^rs\d+$")
+    return rows.select(
+        "chromosome",
+        pl.col("position").alias("base_pair_location"),
+        "effect_allele",
+        "other_allele",
+        "beta",
+        standard_error="se",
+        effect_allele_frequency="frequency",
+        p_value=to_p(log_p),
+        rsid=pl.when(is_rsid).then("id"),
+        variant_id=pl.when(~is_rsid).then("id"),
+        n="n",
+        z="z",
+        neg_log_10_p_value=np.abs(log_p) / np.log(10),
+    )

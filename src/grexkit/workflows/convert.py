@@ -1,0 +1,163 @@
+"""``grexkit convert``."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.alignment import align
+from grexkit.genetics.harmonise import Matching
+from grexkit.genetics.panel import Panel
+from grexkit.genetics.weights import LINEAR, Weights
+from grexkit.io import weights_folder
+from grexkit.io.predictdb import with_keys, write_predictdb
+from grexkit.io.predictdb_covariance import write_covariances
+from grexkit.io.weights_table import write_pgs_catalog, write_weights_table
+from grexkit.runtime.account import Account
+from grexkit.runtime.errors import InputError
+from grexkit.workflows.inputs import File, MatchOn, WeightsInput, load_matching, load_weights, model_names, require
+from grexkit.workflows.panels import LdInput, load_panel
+from grexkit.workflows.recording import recorded
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What :func:`convert` returns: the files written, what was left out, and the content of ``run.json``."""
+
+    files: list[Path]
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+def convert(
+    *,
+    weights: WeightsInput,
+    to: Literal["predictdb", "pgs-catalog", "tsv", "grexkit"],
+    out: File,
+    ld: LdInput | None = None,
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    threads: int | None = None,
+    force: bool = False,
+) -> Conversion:
+    """Write models in another format, for other tools.
+
+    Parameters
+    ----------
+    weights
+        Folders from train, PredictDB files, FUSION .pos files, PGS Catalog files, or tables.
+    to
+        predictdb gives a file per tissue, pgs-catalog one per gene, tsv one table, and grexkit a weights folder,
+        which opens much faster than FUSION's files.
+    out
+        The folder to write to.
+    ld
+        A folder from ld, or genotypes. FUSION's weights need it to become per allele, and with predictdb it gives
+        the covariance files that S-PrediXcan needs. Only variants that it has are then written.
+    match_on
+        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
+    min_overlap
+        Stop if less than this share of the variants match.
+    threads
+        How many threads to use; by default, all that this job is allowed.
+    force
+        Replace other results in the folder.
+    """
+    arguments, account = dict(locals()), Account()
+    require(
+        to in ("predictdb", "pgs-catalog", "tsv", "grexkit"), "--to must be predictdb, pgs-catalog, tsv or grexkit."
+    )
+    sets = load_weights(weights, account)
+    require(to != "grexkit" or (len(sets) == 1 and ld is None), "--to grexkit takes one set of weights, and no --ld.")
+    if to != "grexkit" and ld is None and (scaled := [one.source for one in sets if one.scale == "sd"]):
+        raise InputError(
+            f"{scaled[0]} has weights per standard deviation. Add --ld, to turn them into weights per allele."
+        )
+    models = pl.concat(one.models for one in sets)
+    names = _file_names(
+        {"predictdb": models["tissue"], "pgs-catalog": model_names(models)}.get(to, pl.Series(dtype=pl.String))
+    )
+    endings = {"predictdb": (".db", ".txt.gz")[: 1 + (ld is not None)], "pgs-catalog": (".txt",)}.get(to, ())
+    writes = {"tsv": ["weights.tsv"], "grexkit": list(weights_folder.FILES)}.get(to) or [
+        name + end for name in names.values() for end in endings
+    ]
+    with recorded("convert", arguments, inputs=("weights", "ld"), writes=writes, account=account) as run:
+        assert run.output is not None
+        folder = run.output.staging
+        if to == "grexkit":
+            weights_folder.write_weights_folder(sets[0], folder)
+        else:
+            panel = None if ld is None else load_panel(ld, account)
+            matching = load_matching(match_on, min_overlap, None, absent_as_reference=False)
+            rows = _linear_rows(sets, models, panel, matching, account)
+            if to == "tsv":
+                write_weights_table(rows, folder / "weights.tsv")
+            for (name,), part in rows.partition_by("name" if to == "pgs-catalog" else "tissue", as_dict=True).items():
+                if to == "pgs-catalog":
+                    write_pgs_catalog(part, name, folder / f"{names[name]}.txt")
+                elif to == "predictdb":
+                    write_predictdb(part, folder / f"{names[name]}.db")
+                    if panel:
+                        write_covariances(_covariances(with_keys(part), panel), folder / f"{names[name]}.txt.gz")
+        files = [run.output.folder / path.name for path in sorted(folder.iterdir())]
+    return Conversion(files, account.dropped, run.record)
+
+
+def _file_names(names: pl.Series) -> dict[str, str]:
+    """A safe and distinct file name for each name."""
+    safe: dict[str, str] = {}
+    taken: set[str] = set()
+    for number, name in enumerate(names.unique(maintain_order=True)):
+        stem = re.sub(r"[^\w.-]+|^[.-]", "_", name)[:100]
+        safe[name] = f"{stem}_{number}" if stem.lower() in taken else stem
+        taken.add(safe[name].lower())
+    return safe
+
+
+def _linear_rows(
+    sets: list[Weights], models: pl.DataFrame, panel: Panel | None, matching: Matching, account: Account
+) -> pl.DataFrame:
+    """A row per weight of each usable model of expression, per allele, with its model's columns."""
+    firsts = np.cumsum([0, *(len(one.models) for one in sets)]).tolist()
+    entries = pl.concat(
+        one.entries.with_columns(
+            pl.col("model") + first, entry=pl.int_range(pl.len()).over("model"), build=pl.lit(one.build, pl.String)
+        )
+        for one, first in zip(sets, firsts, strict=False)
+    ).filter(pl.col("weight") != 0, term=LINEAR)
+    if panel:
+        (alignment,) = align(sets, [panel], matching, account)
+        found = alignment.entries.select(
+            "model", "entry", "row", sign=1 - 2 * pl.col("swapped").cast(pl.Int8), aligned="weight"
+        )
+        entries = entries.join(found, on=["model", "entry"], maintain_order="left").with_columns(
+            weight=pl.col("aligned") * pl.col("sign")
+        )
+    described = models.select("gene", "tissue", "symbol", "cv_r2", "phi", "linear", name=model_names(models))
+    rows = entries.hstack(described[entries["model"]]).filter("linear")
+    lost = described.join(rows, on="name", how="anti")
+    account.drop(
+        "gene",
+        lost["name"],
+        "the weights",
+        "it has no usable model of expression, or none of its variants is in the LD",
+    )
+    require(len(rows) > 0, "No model has a weight that can be written. Check --weights and --ld.")
+    if models["quadratic"].any():
+        account.note("Only the models of expression are written; the format has no place for those of its square.")
+    account.count("Models written", len(described) - len(lost))
+    return rows
+
+
+def _covariances(rows: pl.DataFrame, panel: Panel) -> Iterator[pl.DataFrame]:
+    """For each gene, ``GENE RSID1 RSID2 VALUE`` of its effect alleles' dosages."""
+    for (gene,), part in rows.partition_by("gene", as_dict=True).items():
+        scale, (first, second) = panel.sds(part["row"].to_numpy()) * part["sign"].to_numpy(), np.triu_indices(len(part))
+        values = panel.correlation(part["row"].to_numpy()) * np.outer(scale, scale)
+        yield pl.DataFrame(
+            {"GENE": gene, "RSID1": part["rsid"][first], "RSID2": part["rsid"][second], "VALUE": values[first, second]}
+        )

@@ -1,0 +1,141 @@
+"""Load summary statistics: read, lift, keep what is needed, and look for what would mislead."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.panel import count_by_chromosome
+from grexkit.genetics.sumstats import STATISTICS, Sumstats
+from grexkit.genetics.variants import variant_labels
+from grexkit.io.sumstats import read_sumstats
+from grexkit.io.sumstats_columns import KEYS, parse_overrides
+from grexkit.io.tables import Table, read_table_in_batches
+from grexkit.runtime.account import Account
+from grexkit.runtime.errors import InputError
+from grexkit.workflows.inputs import File, TableInput, require
+
+_EXAMPLES = 5  # rows that are kept although they match nothing, for messages to show
+
+
+class GwasOptions(NamedTuple):
+    """The options of every command that reads summary statistics."""
+
+    columns: Sequence[str] = ()
+    n: float | None = None
+    cases: int | None = None
+    controls: int | None = None
+    chain: File | None = None
+
+
+def load_sumstats(
+    source: TableInput, options: GwasOptions, account: Account, near: pl.DataFrame | None, *, keep_all: bool = False
+) -> Sumstats:
+    """Read a GWAS. ``near`` are the variants that it is to be matched with, if any.
+
+    Unless ``keep_all``, only the rows with one of their positions or IDs stay in memory.
+    """
+    require((options.cases is None) == (options.controls is None), "--cases and --controls go together.")
+    require(
+        min(x for x in (options.n, options.cases, options.controls, 3) if x is not None) > 2,
+        "A sample size must exceed 2.",
+    )
+    name = "the summary statistics" if isinstance(source, pl.DataFrame) else Path(source).name
+    tables = (
+        [Table.from_frame(name, source)]
+        if isinstance(source, pl.DataFrame)
+        else read_table_in_batches(Path(source), KEYS, account)
+    )
+    batches = read_sumstats(tables, parse_overrides(options.columns), account)
+    if options.chain is not None:
+        batches = _lifted(batches, Path(options.chain), name, near, account)
+
+    sizes: Counter[str | None] = Counter()
+    parts, n_weak = [], 0
+    positions, ids = (
+        pl.Series([[]]) if near is None else near[column].unique().implode() for column in ("position", "id")
+    )
+    for batch in batches:
+        is_example = pl.int_range(pl.len()) < _EXAMPLES - sizes.total()
+        parts.append(
+            batch
+            if keep_all or near is None
+            else batch.filter(pl.col("position").is_in(positions) | pl.col("id").is_in(ids) | is_example)
+        )
+        sizes.update(count_by_chromosome(batch))
+        n_weak += int((batch["z"].abs() < 1).sum())
+    if not sizes:
+        reasons = account.dropped.filter(source=name)["reason"].mode()
+        raise InputError(
+            f"{name} has no usable row; for most, {reasons[0]}. Check the columns, or name them with --columns."
+        )
+    account.count(f"Usable variants in {name}", sizes.total())
+    if n_weak < 0.05 * sizes.total():
+        account.warn(f"{name} seems to hold only associated variants. TWAS, heritability and scores are then biased.")
+    rows = _without_collisions(pl.concat(parts), name, account) if options.chain is not None else pl.concat(parts)
+    rows, is_case_control = _settle_sample_size(rows, options, name, account)
+    return Sumstats(name, rows.select(STATISTICS.names()), sizes, is_case_control)
+
+
+def _lifted(
+    batches: Iterator[pl.DataFrame], path: Path, name: str, near: pl.DataFrame | None, account: Account
+) -> Iterator[pl.DataFrame]:
+    from grexkit.io.chain import Chain
+
+    def n_known(batch: pl.DataFrame) -> int:
+        return 0 if near is None else len(batch.join(near, on=["chromosome", "position"], how="semi"))
+
+    chain, n_before, n_after, n_moved = Chain(path), 0, 0, 0
+    for batch in batches:
+        moved = chain.lift(batch)
+        is_lost = moved["problem"].is_not_null()
+        account.drop("variant", variant_labels(batch.filter(is_lost)), name, moved["problem"].drop_nulls())
+        n_before, n_after, n_moved = (
+            n_before + n_known(batch),
+            n_after + n_known(moved),
+            n_moved + int((~is_lost).sum()),
+        )
+        yield moved.filter(~is_lost).drop("problem")
+    if n_before > 2 * n_after:
+        raise InputError(
+            f"{name} is on the right genome build already: {n_before:,} of its positions are known as they stand, and "
+            f"{n_after:,} after {chain.source}. Leave out --chain."
+        )
+    account.count(f"Variants lifted by {chain.source}", n_moved)
+
+
+def _without_collisions(rows: pl.DataFrame, name: str, account: Account) -> pl.DataFrame:
+    collides = rows.select(pl.col("origin").n_unique().over("chromosome", "position") > 1).to_series()
+    account.drop(
+        "variant", variant_labels(rows.filter(collides)), name, "the chain file moves another site to its position"
+    )
+    return rows.filter(~collides)
+
+
+def _settle_sample_size(
+    rows: pl.DataFrame, options: GwasOptions, name: str, account: Account
+) -> tuple[pl.DataFrame, bool]:
+    """Leave one column ``n``: from the options if given, else the effective size if known. Also says if it is that."""
+    if options.cases and options.controls:
+        size, is_case_control = pl.lit(4 / (1 / options.cases + 1 / options.controls)), True
+    elif options.n:
+        size, is_case_control = pl.lit(float(options.n)), False
+    else:
+        is_case_control = rows["n_effective"].count() > 0
+        size = pl.col("n_effective" if is_case_control else "n")
+    rows = rows.with_columns(n=pl.when(size > 2).then(size))
+    if not is_case_control:
+        return rows, False
+    account.note(f"The effective sample size of {name} is up to {rows.select(pl.max('n')).item() or 0:,.0f}.")
+    frequency = pl.col("frequency")
+    implied = 2 / (frequency * (1 - frequency) * pl.col("se") ** 2 * pl.col("n"))
+    ratios = rows.select(implied.filter(frequency.is_between(0.1, 0.9))).to_series().drop_nulls().to_numpy()
+    if len(ratios) and not 0.5 < (ratio := np.median(ratios)) < 1.5:
+        account.warn(
+            f"The standard errors in {name} imply {ratio:.2g} times its effective sample size. Some files give half "
+            "of it, and some give effects that are not log odds ratios. Check, and give --cases and --controls."
+        )
+    return rows, True

@@ -1,0 +1,161 @@
+"""``grexkit heritability``, and the same estimate for variance control."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics import ldsc
+from grexkit.genetics.band import Band, Totals, strips
+from grexkit.genetics.evidence import Evidence, gather_evidence, without_small_samples
+from grexkit.genetics.ld_store import LdStore
+from grexkit.genetics.panel import GenotypePanel, Panel
+from grexkit.genetics.polygenicity import genome_share, observed_heritability
+from grexkit.genetics.variants import variant_labels
+from grexkit.runtime.arrays import Ints
+from grexkit.runtime.errors import InputError
+from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
+from grexkit.workflows.inputs import File, MatchOn, Names, TableInput, listed, load_matching, require
+from grexkit.workflows.panels import LdInput, load_panel
+from grexkit.workflows.recording import Run, recorded
+
+WINDOW_CM = 3
+MOST_WORK = 1e13
+"""Pairs of variants times people, above which LD scores are not computed on the way."""
+
+
+@dataclass(frozen=True)
+class HeritabilityResult:
+    """What :func:`heritability` returns: the tables of its folder, and the content of ``run.json``."""
+
+    estimates: pl.DataFrame
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+def heritability(
+    *,
+    sumstats: TableInput,
+    ld: LdInput,
+    out: File | None = None,
+    columns: Names | None = None,
+    n: float | None = None,
+    cases: int | None = None,
+    controls: int | None = None,
+    prevalence: float | None = None,
+    chain: File | None = None,
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    as_published: bool = False,
+    threads: int | None = None,
+    force: bool = False,
+) -> HeritabilityResult:
+    """Estimate a trait's SNP heritability and a GWAS's confounding by LD score regression.
+
+    Parameters
+    ----------
+    sumstats
+        GWAS summary statistics, in any usual layout.
+    ld
+        A folder from ld, or genotypes.
+    out
+        The folder to write to.
+    columns
+        What the columns mean, where they are not recognised, such as beta=EFF.
+    n
+        The sample size, if the file has none.
+    cases
+        The number of cases, if the file has none.
+    controls
+        The number of controls, if the file has none.
+    prevalence
+        The disease's prevalence in the population, to give heritability on the liability scale too.
+    chain
+        A chain file, to lift the summary statistics to the build of the LD.
+    match_on
+        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
+    min_overlap
+        Stop if less than this share of the variants match.
+    as_published
+        As bigsnpr: LD scores with their sampling bias, and every variant, however strong or small its sample.
+    threads
+        How many threads to use; by default, all that this job is allowed.
+    force
+        Replace other results in the folder.
+    """
+    arguments = dict(locals())
+    require(prevalence is None or 0 < prevalence < 1, "--prevalence is a share between 0 and 1.")
+    with recorded("heritability", arguments, inputs=("sumstats", "ld", "chain"), writes=("heritability.tsv",)) as run:
+        account, matching = run.account, load_matching(match_on, min_overlap, None, absent_as_reference=False)
+        panel = load_panel(ld, account)
+        gwas = load_sumstats(
+            sumstats, GwasOptions(listed(columns), n, cases, controls, chain), account, near=panel.variants
+        )
+        require(prevalence is None or gwas.is_case_control, "--prevalence needs the study's --cases and --controls.")
+        rows = np.arange(len(panel.variants))
+        panel.prefetch(rows)
+        evidence = gather_evidence(gwas, panel, panel.variants.with_columns(panel_row=rows), rows, matching, account)
+        evidence = evidence if as_published else without_small_samples(evidence, gwas)
+        lost = evidence.status.filter(np.isnan(evidence.z))
+        account.drop(
+            "variant", variant_labels(panel.variants[lost["row"]]), panel.source, f"in {gwas.source}: " + lost["status"]
+        )
+        if isinstance(fit := _estimate(evidence, panel, run, as_published=as_published), str):
+            raise InputError(f"Heritability cannot be estimated from {gwas.source}: {fit}.")
+        estimates = [("intercept", fit.intercept, fit.intercept_se), ("h2", fit.h2, fit.h2_se)]
+        if prevalence is not None:
+            factor = observed_heritability(1, prevalence)
+            estimates.append(("h2_liability", fit.h2 / factor, fit.h2_se / factor))
+        for name, value, se in estimates:
+            account.note(f"{name} = {value:.4g}, with a standard error of {se:.2g}.")
+        account.note(
+            f"The heritability is that of the {genome_share(panel.variants):.1%} of the genome that the LD covers."
+        )
+        table = pl.DataFrame(estimates, ["parameter", "estimate", "se"], orient="row")
+        run.write("heritability.tsv", table)
+    return HeritabilityResult(table, account.dropped, run.record)
+
+
+def heritability_for_twas(evidence: Evidence, panel: Panel, run: Run) -> float | None:
+    """The heritability of a whole genome like the part that the panel covers; None, with a note, if there is none."""
+    fit = _estimate(evidence, panel, run, as_published=False)
+    if not isinstance(fit, str) and fit.h2 > 2 * fit.h2_se:
+        share = genome_share(panel.variants)
+        run.account.note(
+            f"LD score regression gives h2 = {fit.h2:.3g} (SE {fit.h2_se:.2g}) for the {share:.1%} of the genome that "
+            f"the LD covers, and an intercept of {fit.intercept:.3g}."
+        )
+        return fit.h2 / share
+    reason = fit if isinstance(fit, str) else f"the estimate, {fit.h2:.2g} (SE {fit.h2_se:.2g}), is not clearly above 0"
+    run.account.note(f"P-values are uncorrected for polygenic inflation. No --h2 was given, and {reason}.")
+    return None
+
+
+def _estimate(evidence: Evidence, panel: Panel, run: Run, *, as_published: bool) -> ldsc.Heritability | str:
+    """The fit, or the reason why there can be none."""
+    if not panel.is_complete:
+        return "covariance files give no LD scores"
+    if np.isnan(evidence.n).all():
+        return "the GWAS has no sample size (see --n)"
+    usable = ~np.isnan(evidence.z) & ~np.isnan(evidence.n)
+    if not as_published:  # one locus such as APOE would pass for a polygenic background
+        usable &= evidence.z**2 <= max(80, float(np.nanmax(evidence.n)) / 1000)
+    if usable.sum() < ldsc.FEWEST_VARIANTS:
+        return f"LD score regression needs {ldsc.FEWEST_VARIANTS:,} variants in both the GWAS and the LD"
+    rows: Ints = np.arange(len(usable))
+    if isinstance(panel, LdStore):
+        scores, counts = panel.variants["ld_score", "n_in_window"].to_numpy().T
+    else:
+        assert isinstance(panel, GenotypePanel)
+        band = Band.plan(panel.variants, WINDOW_CM)
+        if float(band.offsets[-1]) * panel.n_people > MOST_WORK:
+            return "the genotypes are too large to take LD scores from on the way (store their LD with grexkit ld)"
+        totals = Totals(len(band.rows))
+        for strip in strips(panel.genotypes, band, run.threads):
+            totals.add(strip)
+        rows, scores, counts = band.rows, totals.ld_scores, band.n_in_window
+    scores = scores if as_published else ldsc.unbiased(scores, counts, panel.n_people)
+    used = rows[usable[rows]]
+    run.account.count("Variants in LD score regression", len(used))
+    return ldsc.ld_score_regression(evidence.z[used] ** 2, scores[usable[rows]], evidence.n[used], len(rows))

@@ -1,0 +1,142 @@
+"""``grexkit ld``."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.band import Band, Totals, strips
+from grexkit.genetics.variants import VARIANT, variant_labels
+from grexkit.io import ld_folder
+from grexkit.io.regions import read_regions
+from grexkit.runtime.arrays import Ints
+from grexkit.workflows.inputs import File, GenotypesInput, load_genotypes, require
+from grexkit.workflows.recording import recorded
+
+MOST_PARTNERS = 100_000
+ADVISED_PEOPLE = 500
+
+
+@dataclass(frozen=True)
+class Ld:
+    """What :func:`ld` returns: the folder, its table of variants, and the content of ``run.json``."""
+
+    folder: Path
+    variants: pl.DataFrame
+    record: dict[str, Any]
+
+
+def ld(
+    *,
+    genotypes: GenotypesInput,
+    out: File,
+    window_cm: float = 3,
+    reach: int = 2_000_000,
+    blocks: File | None = None,
+    precision: Literal["float32", "int16", "int8"] = "float32",
+    ancestry: str | None = None,
+    threads: int | None = None,
+    force: bool = False,
+) -> Ld:
+    """Store the linkage disequilibrium of genotypes, for analyses of summary statistics.
+
+    The folder holds correlations, frequencies and LD scores, and nothing of any one person.
+
+    Parameters
+    ----------
+    genotypes
+        PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
+    out
+        The folder to write to, which is then an LD folder.
+    window_cm
+        Store variants within this many centimorgans of each other, and sum LD scores over them. Without a genetic
+        map, a centimorgan is a megabase.
+    reach
+        Also store variants within this many bases of each other, so that a gene's model lies within the store.
+    blocks
+        A BED file of LD blocks, each of which is stored whole; by default, blocks are cut where LD is weakest.
+    precision
+        The size of a stored correlation. int16 halves the store and int8 quarters it.
+    ancestry
+        A label for the people, which analyses show.
+    threads
+        How many threads to use; by default, all that this job is allowed.
+    force
+        Replace other results in the folder.
+    """
+    arguments = dict(locals())
+    require(window_cm > 0 and reach >= 0, "--window-cm must be above 0, and --reach cannot be negative.")
+    require(precision in ("float32", "int16", "int8"), "--precision must be float32, int16 or int8.")
+    with recorded("ld", arguments, inputs=("genotypes", "blocks"), writes=ld_folder.FILES) as run:
+        assert run.output is not None
+        cohort, folder = load_genotypes(genotypes, run.account), run.output.staging
+        n_people, is_unplaced = len(cohort.people.ids), pl.col("position").is_null() | pl.col("chromosome").is_null()
+        unplaced = cohort.variants.filter(is_unplaced)
+        require(n_people > 2, f"{cohort.people.source} has {n_people} people, too few for LD.")
+        require(len(unplaced) < len(cohort.variants), f"No variant of {cohort.people.source} has a position. Add them.")
+        run.account.drop("variant", variant_labels(unplaced), cohort.people.source, "it has no position")
+        if n_people < ADVISED_PEOPLE:
+            run.account.warn(
+                f"LD from {n_people} people is noisy. Use {ADVISED_PEOPLE} at least, and 2,000 if you can."
+            )
+
+        band = Band.plan(cohort.variants, window_cm, reach)
+        variants = cohort.variants[band.rows].select(*VARIANT)
+        starts = None if blocks is None else _block_starts(variants, read_regions(Path(blocks)))
+        if starts is not None:
+            sizes = np.diff(starts, append=len(variants))
+            band = replace(band, ends=np.maximum(band.ends, np.repeat(starts + sizes, sizes)))
+        n_stored = np.diff(band.offsets)
+        _check_size(n_stored, precision, folder)
+
+        totals = Totals(len(variants))
+        with ld_folder.correlation_writer(folder, int(n_stored.sum()), precision) as append:
+            for strip in strips(cohort, band, run.threads):
+                append(strip.correlations)
+                totals.add(strip)
+        starts = totals.weakest_cuts(band.ends) if starts is None else starts
+        variants = variants.with_columns(
+            frequency=totals.means / 2,
+            sd=totals.sds,
+            ld_score=totals.ld_scores,
+            n_in_window=band.n_in_window,
+            block=np.searchsorted(starts, np.arange(len(variants)), side="right") - 1,
+            n_stored=n_stored,
+        )
+        details = {"n_people": n_people, "ancestry": ancestry, "window_cm": window_cm, "reach": reach}
+        ld_folder.write_description(folder, variants, details)
+        run.account.count("LD blocks", len(starts))
+    return Ld(run.output.folder, variants, run.record)
+
+
+def _block_starts(variants: pl.DataFrame, regions: pl.DataFrame) -> Ints:
+    """The first variant of each block. Variants between the listed regions make blocks of their own."""
+    chromosomes, starts, first = set(regions["chromosome"]), [], 0
+    for part in variants.partition_by("chromosome"):
+        name = part["chromosome"][0]
+        require(
+            name in chromosomes, f"--blocks has nothing on chromosome {name}. Add its blocks, or leave out the option."
+        )
+        own = regions.filter(chromosome=name)
+        edges = np.concatenate([[0], own["start"], own["end"] + 1])
+        cuts = np.searchsorted(part["position"].to_numpy(), edges)
+        starts.append(first + np.unique(cuts[cuts < len(part)]))
+        first += len(part)
+    return np.concatenate(starts)
+
+
+def _check_size(n_stored: Ints, precision: str, folder: Path) -> None:
+    require(
+        n_stored.max() <= MOST_PARTNERS,
+        f"A variant would be paired with {n_stored.max():,} others, and the limit is {MOST_PARTNERS:,}. "
+        "Lower --window-cm and --reach, or use fewer variants.",
+    )
+    needed, free = int(n_stored.sum()) * np.dtype(precision).itemsize, shutil.disk_usage(folder).free
+    require(
+        needed < free,
+        f"The LD needs {needed / 1e9:,.1f} GB, but the disk has {free / 1e9:,.1f} GB free. "
+        "Use --precision int8, a smaller --window-cm and --reach, or fewer variants.",
+    )

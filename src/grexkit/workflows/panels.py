@@ -1,0 +1,70 @@
+"""Open whatever ``--ld`` names."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from grexkit.genetics.panel import GenotypePanel, Panel
+from grexkit.genetics.variants import VARIANT
+from grexkit.genetics.weights import Weights
+from grexkit.io.genotypes import is_genotypes
+from grexkit.io.ld_folder import read_ld
+from grexkit.io.predictdb import tissue_of
+from grexkit.io.predictdb_covariance import read_covariances
+from grexkit.runtime.account import Account
+from grexkit.runtime.errors import InputError
+from grexkit.workflows.inputs import GenotypesInput, listed, load_genotypes
+
+LdInput: TypeAlias = GenotypesInput
+
+
+class Pairing(NamedTuple):
+    """Some sets of weights, and a function that opens their LD."""
+
+    weights: Sequence[Weights]
+    open_panel: Callable[[], Panel]
+
+
+def load_panel(ld: LdInput, account: Account) -> Panel:
+    """Open a folder from ``grexkit ld``, or genotypes."""
+    sources = listed(ld)
+    if len(sources) == 1 and isinstance(sources[0], str | PathLike) and Path(sources[0]).is_dir():
+        store = read_ld(Path(sources[0]))
+        account.count(f"People in {store.source}", store.n_people)
+        account.note(f"The ancestry of {store.source} is {store.ancestry or 'not recorded'}.")
+        return store
+    return GenotypePanel(load_genotypes(sources, account))
+
+
+def pair_with_panels(ld: LdInput, weights: Sequence[Weights], account: Account) -> tuple[list[Pairing], pl.DataFrame]:
+    """Give each set of weights its LD. Also returns every variant that the GWAS will be asked for.
+
+    There is one panel for all, or a PredictDB covariance file for each: by name where the names agree, and otherwise
+    in order. Those are large, so each is opened only in its turn.
+    """
+    files = [Path(one) for one in listed(ld) if isinstance(one, str | PathLike) and Path(one).is_file()]
+    if not files or any(map(is_genotypes, files)):
+        panel = load_panel(ld, account)
+        return [Pairing(weights, lambda: panel)], pl.concat([panel.variants.select(*VARIANT), _variants_of(weights)])
+    if len(files) != len(listed(ld)) or len(files) not in (1, len(weights)):
+        raise InputError(
+            f"Got {len(files)} covariance files for {len(weights)} sets of weights. Give one each, or one for all."
+        )
+    by_name = {tissue_of(file.name): file for file in files}
+    if len(by_name) == len(files) > 1 and all(tissue_of(one.source) in by_name for one in weights):
+        files = [by_name[tissue_of(one.source)] for one in weights]
+    groups = [weights] if len(files) == 1 else [[one] for one in weights]
+    openers = (partial(_open_covariances, file, group) for file, group in zip(files, groups, strict=True))
+    return list(map(Pairing, groups, openers)), _variants_of(weights)
+
+
+def _open_covariances(file: Path, weights: Sequence[Weights]) -> Panel:
+    return read_covariances(file, _variants_of(weights))
+
+
+def _variants_of(weights: Sequence[Weights]) -> pl.DataFrame:
+    return pl.concat(one.entries.select(*VARIANT) for one in weights).unique(maintain_order=True)

@@ -1,0 +1,88 @@
+"""``grexkit twas`` from genotypes and traits."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.alignment import align
+from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.harmonise import Matching
+from grexkit.genetics.panel import GenotypePanel
+from grexkit.genetics.people import shuffled_ranks
+from grexkit.genetics.weights import Weights
+from grexkit.io.people_tables import IID, TraitType
+from grexkit.methods.twas.catalogue import NETWORK_TESTS, Test
+from grexkit.methods.twas.scan import Scan, plan_batches, tabulate
+from grexkit.methods.twas.stage2 import Outcome
+from grexkit.runtime.tasks import run_tasks
+from grexkit.workflows.inputs import GenotypesInput, TableInput, load_genotypes, load_table, require
+from grexkit.workflows.recording import Run
+from grexkit.workflows.results import Findings, describe_models
+from grexkit.workflows.samples import Covariates, check_fit, load_traits
+from grexkit.workflows.training_cohort import load_lessons
+
+
+class CohortFiles(NamedTuple):
+    """The options that describe a cohort. A training cohort without genotypes of its own is in the test cohort's."""
+
+    genotypes: GenotypesInput | None
+    phenotypes: Sequence[TableInput]
+    traits: Sequence[str]
+    covariates: Covariates
+
+
+@dataclass(frozen=True)
+class IndividualJob:
+    """One or two cohorts, and how to test models in them; the fields are options of :func:`grexkit.twas`."""
+
+    tested: CohortFiles
+    training: CohortFiles | None
+    trait_type: TraitType
+    tests: Collection[Test]
+    matching: Matching
+    window: int
+    as_published: bool
+    seed: int
+    run: Run
+
+    def test(self, weights: Sequence[Weights]) -> Findings:
+        """Test every model against every trait."""
+        run, account, training = self.run, self.run.account, self.training
+        fits_curves = any(test in self.tests for test in NETWORK_TESTS)
+        require(fits_curves or not training, "Only DeLIVR uses a training cohort. Add delivr to --tests.")
+        everyone = load_genotypes(self.tested.genotypes or [], account)
+        cohort, outcomes = self._load_outcomes(everyone, split=fits_curves and not training)
+        cohorts, lessons = [cohort], []
+        if training:
+            cohorts.append(load_genotypes(training.genotypes, account) if training.genotypes else everyone)
+            traits = training.phenotypes, training.traits, self.tested.traits, self.trait_type
+            lessons = load_lessons(cohorts[1], *traits, cohort.people, training.covariates, self.seed, account)
+
+        panels = [GenotypePanel(one) for one in cohorts]
+        alignments = align(weights, panels, self.matching, account)
+        scan = Scan(cohorts, outcomes, lessons, self.tests, self.seed, self.as_published)
+        batches = plan_batches(scan, alignments, self.window)
+        done = list(run_tasks(scan, batches, threads=run.threads, label="Testing", keep=run.finished_tasks))
+        if uncalled := [row for result in done for row in result["uncalled"]]:  # constants, which changed no test
+            alignments = align(weights, panels, self.matching, account, uncalled)
+        models = alignments[0].models
+        rows, curves = tabulate(scan, models, done)
+        variants = pl.concat(alignment.variants for alignment in alignments)
+        return Findings(describe_models(rows, models, self.as_published), models, variants, curves=curves)
+
+    def _load_outcomes(self, cohort: Cohort, *, split: bool) -> tuple[Cohort, list[Outcome]]:
+        """The people who can be tested, and the null models of their traits."""
+        account, (_, (phenotypes,), names, covariates) = self.run.account, self.tested
+        table = load_table(phenotypes, "phenotypes", IID)
+        sample, traits = load_traits(cohort.people, table, names, self.trait_type, covariates, account)
+        cohort, outcomes = cohort.subset(sample.in_genotypes), []
+        for trait in traits:
+            order = np.argsort(shuffled_ranks(cohort.people.ids.filter(~np.isnan(trait.values)), self.seed))
+            outcome = Outcome.fit(trait.name, trait.values, sample.covariates, order, binary=trait.binary)
+            check_fit(outcome.null, trait, sample, table.source, account)
+            account.note(f"{trait.name} is tested with a {'logistic' if trait.binary else 'linear'} model.")
+            outcomes.append(outcome.split(trait.values, order, self.seed) if split else outcome)
+        return cohort, outcomes

@@ -20,6 +20,7 @@ from grexkit.runtime.errors import InputError
 from grexkit.runtime.progress import advance
 
 _SITE = ["chromosome", "position", "id", "other_allele", "effect_allele"]
+_CALL_OF_TYPE = np.array([0, 1, 2, MISSING], dtype=np.int8)
 _BGZF_START = b"\x1f\x8b\x08\x04"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2
 
@@ -81,6 +82,8 @@ def _dosages(record: Any, allele: int, people: People) -> Dosages:
     fields, n_people, site = record.FORMAT, len(people.ids), f"{people.source}, {record.CHROM}:{record.POS}"
     if "GT" not in fields and "DS" not in fields:
         raise InputError(f"{site}: the record has neither GT nor DS, or is cut short. Check the file.")
+    if "DS" not in fields and len(record.ALT) == 1:  # the usual case, for which cyvcf2 has a much faster call
+        return np.asarray(_CALL_OF_TYPE.take(record.gt_types))
     calls, haploid = np.full(n_people, MISSING, dtype=np.int8), np.zeros(n_people, dtype=bool)
     if "GT" in fields:
         _count(record.genotype.array(), allele, calls, haploid)
@@ -111,7 +114,7 @@ def _count(alleles: Ints, allele: int, calls: Dosages, haploid: Mask) -> None:
 def _open(path: Path, **options: Any) -> Any:
     cyvcf2.cyvcf2.set_htslib_log_level(0)
     try:
-        return cyvcf2.VCF(str(path.resolve()), **options)
+        return cyvcf2.VCF(str(path.resolve()), gts012=True, strict_gt=True, **options)
     except Exception as error:  # noqa: BLE001 (cyvcf2 raises plain Exception)
         raise InputError(f"{path.name} is not a readable VCF or BCF file ({error}). Check its header.") from None
 

@@ -1,10 +1,12 @@
 """VCF and BCF genotypes: dosages where a record has ``DS``, and calls otherwise."""
 
+import gzip
 import os
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,7 @@ from grexkit.runtime.errors import InputError
 from grexkit.runtime.progress import advance
 
 _SITE = ["chromosome", "position", "id", "other_allele", "effect_allele"]
-_CALL_OF_TYPE = np.array([0, 1, 2, MISSING], dtype=np.int8)
+_SLASH, _BAR, _DOT = b"/|."
 _BGZF_START = b"\x1f\x8b\x08\x04"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")  # SAM specification, 4.1.2
 
@@ -67,23 +69,40 @@ class VcfGenotypes:
         return take_people(dosages, people)
 
     def _decode(self, variants: Ints) -> None:
-        records, at = _records(self._path), -1
-        for done, variant in enumerate(variants, start=1):
-            while at < self._sites[variant]:
-                record, at = next(records), at + 1
-            dosages = _dosages(record, self._alleles[variant], self.people)
+        for done, (variant, dosages) in enumerate(self._decoded_rows(variants), start=1):
             self._offsets[variant], self._item_sizes[variant] = self._decoded.tell(), dosages.itemsize
             self._decoded.write(dosages.tobytes())
             advance(f"Reading {self._path.name}", done, len(variants))
         self._decoded.flush()
+
+    def _decoded_rows(self, variants: Ints) -> Iterator[tuple[int, Dosages]]:
+        """Plain calls straight from the text, for as long as the lines are that simple; the rest through htslib."""
+        n_plain = 0
+        for variant, line in self._pick(_text_records(self._path), variants):
+            calls = np.empty(len(self.people.ids), dtype=np.int8)
+            cells = np.frombuffer(line.rstrip().partition(b"\tGT\t")[2], dtype=np.uint8)
+            if len(cells) != 4 * len(calls) - 1 or not _count_plain(cells, ord("0") + self._alleles[variant], calls):
+                break
+            n_plain += 1
+            yield variant, calls
+        for variant, record in self._pick(_records(self._path), variants[n_plain:]):
+            yield variant, _dosages(record, self._alleles[variant], self.people)
+
+    def _pick(self, records: Iterator[Any], variants: Ints) -> Iterator[tuple[int, Any]]:
+        """Pair each of some ascending variants with its record."""
+        record, at = None, -1
+        for variant in variants.tolist():
+            if ahead := int(self._sites[variant]) - at:
+                record, at = next(islice(records, ahead - 1, None), None), at + ahead
+            if record is None:
+                return
+            yield variant, record
 
 
 def _dosages(record: Any, allele: int, people: People) -> Dosages:
     fields, n_people, site = record.FORMAT, len(people.ids), f"{people.source}, {record.CHROM}:{record.POS}"
     if "GT" not in fields and "DS" not in fields:
         raise InputError(f"{site}: the record has neither GT nor DS, or is cut short. Check the file.")
-    if "DS" not in fields and len(record.ALT) == 1:  # the usual case, for which cyvcf2 has a much faster call
-        return np.asarray(_CALL_OF_TYPE.take(record.gt_types))
     calls, haploid = np.full(n_people, MISSING, dtype=np.int8), np.zeros(n_people, dtype=bool)
     if "GT" in fields:
         _count(record.genotype.array(), allele, calls, haploid)
@@ -111,10 +130,29 @@ def _count(alleles: Ints, allele: int, calls: Dosages, haploid: Mask) -> None:
         calls[i] = MISSING if first < 0 or second < 0 else np.int8(first == allele) + np.int8(second == allele)
 
 
+@kernel
+def _count_plain(cells: Ints, allele: int, calls: Dosages) -> bool:
+    """Read cells that are all like ``0/1``, with one character an allele. Returns whether they were."""
+    is_plain = True
+    for i in range(len(calls)):
+        first, between, second = cells[4 * i], cells[4 * i + 1], cells[4 * i + 2]
+        is_plain &= (between == _SLASH) | (between == _BAR)
+        calls[i] = MISSING if first == _DOT or second == _DOT else np.int8(first == allele) + np.int8(second == allele)
+    return is_plain
+
+
+def _text_records(path: Path) -> Iterator[bytes]:
+    """The lines of a VCF's records. A BCF gives none."""
+    if not path.name.lower().endswith(".bcf"):
+        with path.open("rb") as file:
+            lines = gzip.open(file) if file.peek(2).startswith(_BGZF_START[:2]) else file  # noqa: SIM115
+            yield from (line for line in lines if not line.startswith(b"#"))
+
+
 def _open(path: Path, **options: Any) -> Any:
     cyvcf2.cyvcf2.set_htslib_log_level(0)
     try:
-        return cyvcf2.VCF(str(path.resolve()), gts012=True, strict_gt=True, **options)
+        return cyvcf2.VCF(str(path.resolve()), **options)
     except Exception as error:  # noqa: BLE001 (cyvcf2 raises plain Exception)
         raise InputError(f"{path.name} is not a readable VCF or BCF file ({error}). Check its header.") from None
 

@@ -28,7 +28,7 @@ def weighted_gram(rows: Floats, weights: Floats | Mask) -> Floats:
 
 def inverse_root(gram: Floats) -> Floats:
     """A matrix ``R`` with ``R G R' = I`` and as many rows as ``G`` has rank; ``R'R`` is a generalised inverse."""
-    scale = np.sqrt(np.diag(gram))
+    scale = np.sqrt(np.diag(gram).clip(0))
     scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 1e-7 * scale.max(initial=0))
     values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
     kept = values > ALIASED

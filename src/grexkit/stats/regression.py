@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ class NullModel:
     root: Floats
     risk: Floats | None
 
-    @property
+    @cached_property
     def n(self) -> int:
         """The number of people in the fit."""
         return int(np.count_nonzero(self.included))
@@ -73,13 +74,16 @@ class NullModel:
 
     def moments(self, predictors: Floats) -> Moments:
         """Cross-products after the covariates. A logistic model gives those of its working linear model."""
-        gram = weighted_gram(self.adjust(predictors), self.weights)
+        weighted = self._weigh(predictors)
+        raw, explained = weighted @ predictors.T, weighted @ self.covariates.T @ self.root.T
+        gram = raw - explained @ explained.T
+        varies = np.diag(gram) > ALIASED * np.diag(raw)
         total = float(self.residuals @ self.residuals) if self.risk is None else self.df
-        return Moments(gram, predictors @ self.residuals, total, self.df)
+        return Moments(gram * np.outer(varies, varies), predictors @ self.residuals * varies, total, self.df)
 
     def adjust(self, predictors: Floats) -> Floats:
         """Regress the covariates out of predictors, with the model's weights."""
-        coefficients = (predictors * self.weights) @ self.covariates.T @ self.root.T @ self.root
+        coefficients = self._weigh(predictors) @ self.covariates.T @ self.root.T @ self.root
         return np.asarray(predictors - coefficients @ self.covariates)
 
     def among(self, people: Ints) -> "NullModel":
@@ -104,7 +108,7 @@ class NullModel:
         A linear model gives the least-squares t-test. A logistic model gives the score test with a saddlepoint
         p-value, the ``z`` that has this p-value, and one-step estimates; :meth:`refit` gives the exact ones.
         """
-        weighted = predictors * self.weights
+        weighted = self._weigh(predictors)
         total = np.vecdot(weighted, predictors)
         explained = weighted @ self.covariates.T @ self.root.T
         information = total - np.vecdot(explained, explained)
@@ -116,21 +120,22 @@ class NullModel:
         se = np.sqrt(self._residual_variance(score * effect, 1) / information)
         return Association(effect, se, effect / se, f_log_p((effect / se) ** 2, 1, self.df - 1))
 
-    def test_jointly(self, predictors: Floats) -> float:
-        """The log p-value of all rows of ``predictors`` together, on as many degrees of freedom as they have rank.
+    def test_jointly(self, predictors: Floats, combinations: Floats | None = None) -> float:
+        """The log p-value of all rows of ``predictors``, or of ``combinations @ predictors``, together.
 
-        A linear model gives the F-test. A logistic model sums the squared ``z`` of uncorrelated components.
+        A linear model gives the F-test. A logistic model sums the squared ``z`` of uncorrelated components. Either
+        has as many degrees of freedom as the predictors have rank.
         """
-        adjusted = self.adjust(predictors)
-        gram = weighted_gram(adjusted, self.weights)
-        varies = np.diag(gram) > ALIASED * np.vecdot(predictors * self.weights, predictors)
-        components = inverse_root(gram[np.ix_(varies, varies)]) @ adjusted[varies]
-        rank = len(components)
-        if not 0 < rank < self.df:
+        moments, combinations = (
+            self.moments(predictors),
+            np.eye(len(predictors)) if combinations is None else combinations,
+        )
+        components = inverse_root(combinations @ moments.gram @ combinations.T) @ combinations
+        if not 0 < (rank := len(components)) < self.df:
             return np.nan
         if self.risk is not None:
-            return float(chi2_log_p(np.sum(self.test(components).z ** 2), rank))
-        explained = np.sum((components @ self.residuals) ** 2)
+            return float(chi2_log_p(np.sum(self.test(components @ predictors).z ** 2), rank))
+        explained = np.sum((components @ moments.cross) ** 2)
         return float(f_log_p(explained / rank / self._residual_variance(explained, rank), rank, self.df - rank))
 
     def refit(self, predictor: Floats) -> tuple[float, float]:
@@ -139,6 +144,9 @@ class NullModel:
         if np.any(full.separated & (self.weights > 1e3 * _CERTAIN)) and np.abs(full.residuals).max() < 0.99:
             return np.nan, np.nan
         return float(shift[-1]), float(np.linalg.norm(full.root[:, -1]))
+
+    def _weigh(self, predictors: Floats) -> Floats:
+        return predictors if self.risk is None and self.n == len(self.included) else predictors * self.weights
 
     def _residual_variance(self, explained: Floats, n_terms: int) -> Floats:
         total = self.residuals @ self.residuals

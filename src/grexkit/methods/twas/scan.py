@@ -99,16 +99,13 @@ class Scan:
     def _test_tissues_jointly(self, models: Sequence[Model], predictions: Floats) -> Iterator[tuple[Any, ...]]:
         """A row for each gene and trait, which bears the number of the gene's first usable model."""
         for _, members in groupby(range(len(models)), key=lambda k: models[k].key):
-            tissues = sorted(members, key=lambda k: models[k].number)
+            tissues = list(members)
             usable = [k for k in tissues if "linear" not in models[k].problems]
-            first = models[(usable or tissues)[0]]
+            first = min((models[k] for k in usable or tissues), key=lambda model: model.number)
+            joint = predictions[tissues[0] : tissues[-1] + 1] if usable == tissues else predictions[usable]
             for number, outcome in enumerate(self.outcomes):
                 if usable:
-                    yield (
-                        first.number,
-                        number,
-                        *test_tissues_jointly(outcome.null, predictions[usable], self.as_published),
-                    )
+                    yield first.number, number, *test_tissues_jointly(outcome.null, joint, self.as_published)
                 else:
                     yield first.number, number, *Row("multi-tissue", first.problems["linear"])
 

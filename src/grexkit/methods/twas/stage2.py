@@ -24,7 +24,7 @@ from grexkit.methods.twas.nonlinearity import Window, test_beside_additive
 from grexkit.methods.twas.pleiotropy import MOST_VARIANTS, Instruments, test_pleiotropy
 from grexkit.methods.twas.profile import Point, profile
 from grexkit.runtime.arrays import Floats, Ints
-from grexkit.stats.linalg import weighted_gram
+from grexkit.stats.linalg import ALIASED, weighted_gram
 from grexkit.stats.moments import leading_components
 from grexkit.stats.pvalues import cauchy_log_p, chi2_log_p, normal_log_p
 from grexkit.stats.regression import Association, NullModel, fit_null
@@ -233,13 +233,17 @@ def test_tissues_jointly(null: NullModel, predictions: Floats, as_published: boo
 
     As published, a binary trait gets the likelihood-ratio test.
     """
-    centred = predictions - predictions[:, null.included.argmax(), None]
-    centred -= (centred @ null.included / null.n)[:, None]
-    components = leading_components(weighted_gram(centred, null.included)) @ centred
+    shares = null.included / null.n
+    raw = predictions @ predictions.T / null.n if null.included.all() else weighted_gram(predictions, shares)
+    means = predictions @ shares
+    covariance = raw - np.outer(means, means)
+    varies = np.diag(covariance) > ALIASED * np.diag(raw)
+    components = leading_components(covariance * np.outer(varies, varies))
     if as_published and null.risk is not None and len(components):
-        log_p = float(chi2_log_p(null.deviance - null.extend(components * np.sqrt(null.n)).deviance, len(components)))
+        gain = null.deviance - null.extend(components @ (predictions - means[:, None])).deviance
+        log_p = float(chi2_log_p(gain, len(components)))
     else:
-        log_p = null.test_jointly(components)
+        log_p = null.test_jointly(predictions, components)
     return Row("multi-tissue", CONSTANT if np.isnan(log_p) else OK, log_p, df=len(components))
 
 

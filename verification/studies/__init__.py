@@ -1,6 +1,6 @@
 """The studies by name. Each is a function from `Settings` to the tables that it measures."""
 
-from verification.studies import binary, ld, linear_genes, null, power, stage1
+from verification.studies import binary, ld, linear_genes, null, pleiotropy, polygenic, power, stage1
 
 STUDIES = {
     "null": null.run,
@@ -8,5 +8,7 @@ STUDIES = {
     "binary": binary.run,
     "power": power.run,
     "stage1": stage1.run,
+    "pleiotropy": pleiotropy.run,
+    "polygenic": polygenic.run,
     "ld": ld.run,
 }

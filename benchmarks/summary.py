@@ -29,6 +29,7 @@ def run(folder):
         options = ["--model_db_path", files["weights"], "--covariance", files["ld"], "--gwas_file", gwas]
         theirs = measure(*metaxcan, *options, *columns, "--output_file", output, "--overwrite", "--throw")
         ours = grexkit("twas", **files, sumstats=gwas, as_published=True, report=False, out=folder / "ours")
-        both = pl.read_csv(folder / "ours/results.tsv", separator="\t").join(pl.read_csv(output), on="gene")
+        both = pl.read_csv(folder / "ours/results.tsv", separator="\t", null_values="NA")
+        both = both.join(pl.read_csv(output, null_values="NA"), on="gene")
         job = f"12,800 {kind} models, GWAS of {N_ROWS:,} rows"
         yield Row(job, "S-PrediXcan", theirs.cpu, ours, f"z differs by {(both['z'] - both['zscore']).abs().max():.0e}")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import grexkit
-from grexkit.methods.twas.pleiotropy import tede
+from grexkit.methods.twas.pleiotropy import SELECTION, allow_for_selection, tede
 from grexkit.stats.mixed import fit_mixed_model
 from grexkit.stats.regression import fit_null
 from tests.study import genotypes, linked_calls, weights
@@ -67,6 +67,17 @@ def test_tede_matches_its_formula_and_the_f_test_when_stage_1_is_exact(locus):
     )
 
 
+def test_selection_widens_each_term_to_the_covariance_of_a_fit_of_all_the_variants(locus):
+    gram, weights, covariance = locus[4].gram, np.zeros((2, 8)), np.zeros((2, 8, 2, 8))
+    for term, own in enumerate((slice(0, 5), slice(3, 8))):
+        weights[term, own], covariance[term, own, term, own] = 1, (term + 1) * np.linalg.inv(gram[own, own])
+
+    widened = allow_for_selection(covariance, weights, gram)
+
+    assert pytest.approx(stats.chi2(1).expect(lb=2, conditional=True), abs=0.005) == SELECTION
+    assert_allclose([widened[0, :, 0], widened[1, :, 1] / 2], [SELECTION * np.linalg.inv(gram)] * 2)
+
+
 def test_tede_finds_a_direct_effect_and_is_adjusted_over_hits_alone(study):
     trained = grexkit.train(genotypes=study.genotypes, expression=study.expression).weights
     direct = study.phenotypes.with_columns(direct=pl.col("height") + study.calls[11])
@@ -79,7 +90,7 @@ def test_tede_finds_a_direct_effect_and_is_adjusted_over_hits_alone(study):
     ).results
     rows = results.filter(test="tede")
 
-    assert rows.filter(gene="GENE0")["p"].to_list() == [pytest.approx(0.5, abs=0.49), pytest.approx(0, abs=1e-20)]
+    assert rows.filter(gene="GENE0")["p"].to_list() == [pytest.approx(0.525, abs=0.475), pytest.approx(0, abs=1e-10)]
     assert rows["bonferroni"].is_not_null().to_list() == (results.filter(test="linear")["bonferroni"] < 0.05).to_list()
 
 

@@ -131,7 +131,40 @@ def test_a_z_score_at_odds_with_the_ld_is_flagged_and_left_out(linked):
 def test_variants_with_under_half_of_the_sample_are_left_out(linked):
     _, gwas, test = linked
     result = test(gwas.with_columns(n=pl.when(id="rs15").then(200).otherwise("n")), 2, 15, impute=False)
-    assert result.dropped["reason"].to_list() == ["in the summary statistics: its sample is under half of the largest"]
+    assert result.dropped["reason"].to_list() == ["in the summary statistics: its sample is under half of the full one"]
+
+
+def test_a_few_variants_with_more_people_do_not_oust_the_rest(linked):
+    _, gwas, test = linked
+    assert test(gwas.with_columns(n=pl.when(id="rs0").then(99_000).otherwise("n")), 2, 15).dropped.is_empty()
+
+
+def test_a_variant_that_does_not_vary_in_the_panel_is_accounted_for(linked):
+    calls, gwas, _ = linked
+    panel = genotypes({"rs2 1:3 A/G": calls[2], "rs15 1:16 A/G": 0 * calls[15]})
+    result = grexkit.twas(
+        weights=weights(("rs2 1:3 A/G", 1), ("rs15 1:16 A/G", 1)), sumstats=gwas.drop("eaf"), ld=panel
+    )
+    assert result.results["n_variants", "variance_kept"].row(0) == (1, 0.5)
+    assert result.dropped["reason"].to_list() == ["in the genotypes: it does not vary"]
+
+
+def test_ld_that_a_narrow_store_lacks_is_unknown_and_not_0(study, inputs, tmp_path):
+    grexkit.ld(genotypes=study.genotypes, window_cm=0.002, reach=0, out=tmp_path)
+    with pytest.raises(InputError, match="LD of some of its variants is unknown"):
+        grexkit.twas(**inputs | {"ld": tmp_path, "tests": ["linear"]})
+
+
+def test_converted_covariances_are_right_whichever_allele_a_gene_counts(linked, tmp_path):
+    calls, gwas, _ = linked
+    names = [f"chr1_{j + 1}_A_G" for j in range(30)]
+    panel = genotypes({f"{names[j]} 1:{j + 1} A/G": row for j, row in enumerate(calls)})
+    first = weights((f"{names[2]} 1:3 A/G", 1), (f"{names[15]} 1:16 G/A", 2))
+    models = pl.concat([first, weights((f"{names[15]} 1:16 A/G", 1), (f"{names[20]} 1:21 G/A", 3), gene="H")])
+    database, covariances = grexkit.convert(weights=models, to="predictdb", ld=panel, out=tmp_path).files
+
+    expected = grexkit.twas(weights=models, sumstats=gwas, ld=panel).results["z"]
+    assert_allclose(grexkit.twas(weights=database, sumstats=gwas, ld=covariances).results["z"], expected)
 
 
 def test_a_panel_unlike_the_gwas_is_warned_of(gwas, inputs):
@@ -174,6 +207,8 @@ def test_variance_control_is_the_headline_with_the_raw_values_beside_it():
         result = grexkit.twas(**options | change)
         assert "z_raw" not in result.results.columns
         assert any("uncorrected" in note and reason in note for note in result.record["notes"])
+    with pytest.raises(InputError, match="--prevalence needs"):
+        grexkit.twas(**options, n=500_000, h2=0.2, prevalence=0.01)
     with pytest.raises(InputError, match="Add --n"):
         grexkit.twas(**options, h2=0.2)
 
@@ -208,6 +243,8 @@ def test_hits_are_replicated_in_a_second_gwas(inputs, gwas, tmp_path):
     assert again["gene", "tissue", "test", "discovery_z"].rows() == hits["gene", "tissue", "test", "z"].rows()
     assert again["replicated"].all()
     assert_allclose(again["bonferroni"], again.select(pl.col("p") * pl.len().over("test"))["p"])
+    with pytest.raises(InputError, match="Add one to --tests"):
+        grexkit.twas(**inputs | {"tests": ["multi-tissue"]}, replicate=tmp_path)
     assert opposite["replicated"].to_list() == (opposite["test"] != "linear").to_list()
 
 

@@ -44,6 +44,14 @@ LAYOUTS = {
     "GWAMA": "rs_number reference_allele other_allele eaf beta se / 1:500 G A 0.2 0.2 0.1",
     "SNPTEST": "rsid chromosome position alleleA alleleB frequentist_add_beta_1 frequentist_add_se_1 / rs1 01 500 A G 0.2 0.1",
     "GEMMA": "chr rs ps n_miss allele1 allele0 af beta se p_wald / 1 rs1 500 0 G A 0.2 0.2 0.1 0.05",
+    "MTAG": "SNP CHR BP A1 A2 Z N FRQ mtag_beta mtag_se mtag_z mtag_pval / rs1 1 500 G A 0.5 99 0.2 0.2 0.1 2 0.05",
+    "CARDIoGRAM": "markername chr bp_hg19 effect_allele noneffect_allele beta se_dgc p_dgc / rs1 1 500 G A 0.2 0.1 0.05",
+    "Pan-UKB, one ancestry": "chr pos ref alt af_EUR beta_EUR se_EUR neglog10_pval_EUR / 1 500 A G 0.2 0.2 0.1 1.3",
+    "TwoSampleMR": "SNP chr.exposure pos.exposure effect_allele.exposure other_allele.exposure beta.exposure se.exposure / rs1 1 500 G A 0.2 0.1",
+    "DIAMANTE": "chromosome(b37) position(b37) rsID effect_allele other_allele Fixed-effects_beta Fixed-effects_SE / 1 500 rs1 g a 0.2 0.1",
+    "DIAGRAM": "Chr:Position Allele1 Allele2 Effect StdErr / 1:500 G A 0.2 0.1",
+    "harmonised, with z alone": "hm_chrom hm_pos hm_other_allele hm_effect_allele hm_beta other_allele effect_allele z / 1 500 G A NA A G 2",
+    "an effect named after A2": "CHR POS A1 A2 BETA_A2 SE / 1 500 A G 0.2 0.1",
     "numbered alleles": "SNP,CHR,POS,AL1,AL2,Z / rs1,chr1,5e2,3,1,2",
     "a spreadsheet": "My GWAS;;;;; / Chr;Position;Effect allele;Other allele;Beta;Std. Error / 1;500;G;A;0,2;0,1",
     "GWAS-VCF": "##fileformat=VCFv4.2 / #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tstudy / 1\t500\trs1\tA\tG\t.\t.\t.\tLP:SE:ES\t1.3:0.1:0.2",
@@ -111,6 +119,20 @@ def test_an_unsigned_z_and_an_error_on_another_scale_give_way(check):
     rescaled = check("SNP A1 A2 BETA SE P" + "".join(f" / rs{i} G A -0.2 1 0.04550026" for i in range(20)))
     assert (unsigned.sumstats["z"][0], rescaled.sumstats["z"][0]) == pytest.approx((-2, -2))
     assert rescaled.sumstats["standard_error"][0] == pytest.approx(0.1)
+
+
+def test_a_score_is_not_taken_for_z_nor_an_unsigned_z_for_a_signed_one(check):
+    rows = "".join(f" / 1 {i + 1} A G 0.2 0.1 20" for i in range(20))
+    assert check("CHROM POS REF ALT beta sebeta Tstat" + rows).sumstats["z"].to_list() == [2] * 20
+    with pytest.raises(InputError, match="never negative"):
+        check("SNP A1 A2 Z" + "".join(f" / rs{i} G A {i / 10}" for i in range(20)))
+
+
+@pytest.mark.parametrize(
+    "text", ["rs ps n_miss allele1 allele0 beta se / rs1 5 7 G A 1 1", "SNP A1 A2 N P P(R) OR / rs1 G A 5 0.5 0.5 2"]
+)
+def test_counts_of_other_things_are_not_the_sample_size(check, text):
+    assert check(text).sumstats["n"].to_list() == [None]
 
 
 def test_effective_sample_size(check):

@@ -39,8 +39,10 @@ class Truth(NamedTuple):
 TRUTHS = (
     Truth("No effect", 0, 0, 0, PLEIOTROPY_TESTS),
     Truth("Through the gene", 0.005, 0, 0, ("tede",), ("linear", "linear-quadratic")),
+    Truth("Through the gene, ten times stronger", 0.05, 0, 0, ("tede",), ("linear", "linear-quadratic")),
     Truth("Weak direct effects", 0, 0.0005, 0, ("lme", "lme0")),
     Truth("Strong direct effects", 0, 0.01, 0, ("lme", "lme0")),
+    Truth("Through the gene, and direct", 0.005, 0.002, 0, ()),
     Truth("Direct effects with a mean", 0, 0.002, 0.002, ("lme",)),
 )
 
@@ -85,7 +87,8 @@ def draws(settings: Settings, size: str) -> Iterator[tuple[object, ...]]:
             for truth in TRUTHS:
                 moments = stage_2(locus, instruments.rows, instruments.weights[terms], truth, rng)
                 for as_published in (False, True):
-                    for row in test_pleiotropy(moments, instruments, [model, *PLEIOTROPY_TESTS], {}, as_published):
+                    tests = truth.null_tests if as_published or model != "linear" else PLEIOTROPY_TESTS
+                    for row in test_pleiotropy(moments, instruments, [model, *tests], {}, as_published):
                         is_null = row.test in truth.null_tests and model in truth.null_models
                         yield truth.name, row.test, model, is_null, as_published, n_variants, np.exp(row.log_p)
 

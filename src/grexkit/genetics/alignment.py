@@ -61,12 +61,13 @@ def align(
     cohorts: Sequence[Panel],
     matching: Matching,
     account: Account,
-    uncalled: Sequence[int] = (),
+    unusable: Sequence[int] = (),
+    reason: str = "nobody has a call",
 ) -> list[Alignment]:
     """Harmonise each set of weights with each cohort, and number all their models in a row.
 
     A variant is used only if every cohort has it, so that a prediction means the same in all of them.
-    ``uncalled`` are rows of the first cohort that have proved to hold no call.
+    ``unusable`` are rows of the first cohort that are not to be used, for a ``reason``.
     """
     for cohort in cohorts:
         cohort.prefetch(np.concatenate([candidates(one.entries, cohort.variants) for one in weights]))
@@ -79,7 +80,7 @@ def align(
         all_matches = [harmonise(variants, one.source, cohort, matching, account) for cohort in cohorts]
         for cohort, matches in zip(cohorts, all_matches, strict=True):
             check_overlap(matches, one.source, cohort, matching, account)
-        all_matches[0] = _unmatch(all_matches[0], pl.col("row").is_in(uncalled), "nobody has a call")
+        all_matches[0] = _unmatch(all_matches[0], pl.col("row").is_in(unusable), reason)
         shared = pl.select(pl.all_horizontal(matches["row"].is_not_null() for matches in all_matches)).to_series()
         for aligned, cohort, matches in zip(parts, cohorts, all_matches, strict=True):
             matches = _unmatch(matches, ~pl.lit(shared), "not usable in the other cohort")

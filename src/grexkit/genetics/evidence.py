@@ -74,10 +74,16 @@ def gather_evidence(
     return Evidence(arrays[0], arrays[1], arrays[2], arrays[3], matches.select(row="panel_row", status="status"))
 
 
-def without_small_samples(evidence: Evidence, gwas: Sumstats) -> Evidence:
-    """Leave out variants measured in under half of the largest sample, whose z-scores do not follow the LD."""
-    largest = gwas.variants.select(pl.max("n")).item() or 0
-    return evidence.without(np.flatnonzero(evidence.n < largest / 2), "its sample is under half of the largest")
+def without_small_samples(evidence: Evidence, gwas: Sumstats, account: Account) -> Evidence:
+    """Leave out variants measured in under half of the full sample, whose z-scores do not follow the LD.
+
+    The full sample is the 90th percentile, so that a few variants with many more people do not oust the rest.
+    """
+    full = gwas.variants.select(pl.col("n").quantile(0.9, "higher")).item() or 0
+    small = np.flatnonzero(evidence.n < full / 2)
+    if len(small) > 0.05 * np.count_nonzero(~np.isnan(evidence.z)):
+        account.warn(f"Variants of {gwas.source} left out for a sample size under half of {full:,.0f}: {len(small):,}.")
+    return evidence.without(small, "its sample is under half of the full one")
 
 
 def compare_sds(evidence: Evidence, rows: Ints, sds: Floats, names: tuple[str, str], account: Account) -> None:
@@ -121,6 +127,8 @@ def impute(row: int, z: Floats, panel: Panel) -> Imputation | None:
     r = panel.correlation(np.array([row]), others)[0]
     best = np.argsort(-np.abs(r).round(6), kind="stable")[:_MOST_PROXIES]
     proxies, r, among = others[best], r[best], panel.correlation(others[best])
+    if np.isnan(among).any():
+        return None
     coefficients = np.linalg.solve(among + RIDGE * np.eye(len(r)), r)
     variance = coefficients @ among @ coefficients
     r2 = float((coefficients @ r) ** 2 / variance) if variance > 0 else 0.0

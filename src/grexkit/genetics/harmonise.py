@@ -221,6 +221,8 @@ def check_overlap(
         shared = list(set(sizes) & set(matches["chromosome"].drop_nulls().unique()))
         ours = matches.filter(pl.col("chromosome").is_in(shared) | pl.col("row").is_not_null())
         theirs, n_theirs = theirs.filter(pl.col("chromosome").is_in(shared)), sum(sizes[name] for name in shared)
+    elif sizes.get(None, 0) >= n_theirs / 2 and len(met := matches.drop_nulls("row")["chromosome"].drop_nulls()):
+        ours = matches.filter(pl.col("chromosome").is_in(met.implode()))  # the chromosomes that the IDs reveal
     n_matched = matches["row"].count()
     share = n_matched / max(min(len(ours), n_theirs), 1)
     summary = f"{n_matched:,} of {len(ours) or len(matches):,} variants in {names[0]} were found in {names[1]}"

@@ -11,9 +11,11 @@ from grexkit.genetics.panel import NEIGHBOURHOOD, count_by_chromosome
 from grexkit.genetics.regions import PositionIndex
 from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
 
+_LINKED_WITHIN = 1_000_000
+
 
 class LdStore:
-    """A band of correlations; variants further apart than it reaches count as uncorrelated.
+    """A band of correlations; variants beyond it count as uncorrelated, unless they are within a megabase.
 
     Parameters
     ----------
@@ -32,6 +34,8 @@ class LdStore:
         self.n_by_chromosome: Mapping[str | None, int] = count_by_chromosome(variants)
         self._correlations, self._unit = np.asarray(correlations), 1 / full_scale(correlations.dtype)
         self._offsets = np.append(0, np.cumsum(variants["n_stored"].to_numpy(), dtype=np.int64))
+        chromosomes = variants["chromosome"].rle_id().to_numpy().astype(np.int64)
+        self._places = chromosomes * 2**40 + variants["position"].to_numpy()
         self._sds, self._index = variants["sd"].to_numpy(), PositionIndex(variants)
 
     def prefetch(self, rows: Ints) -> None:
@@ -51,14 +55,21 @@ class LdStore:
         return bool(np.any(self.correlation(rows[:1], rows)[0] * signs < 0.999) and self._sds[rows].any())
 
     def correlation(self, rows: Ints, others: Ints | None = None) -> Floats:
-        """Of ``rows`` with ``others``, or with themselves."""
+        """Of ``rows`` with ``others``, or with themselves; NaN for two that are close but not stored."""
         return _look_up(
-            self._correlations, self._offsets, self._sds, self._unit, rows, rows if others is None else others
+            self._correlations,
+            self._offsets,
+            self._places,
+            self._sds,
+            self._unit,
+            rows,
+            rows if others is None else others,
         )
 
     def neighbours(self, row: int) -> Ints:
-        """The other variants within :data:`~grexkit.genetics.panel.NEIGHBOURHOOD`."""
-        return self._index.around(row, NEIGHBOURHOOD)
+        """The other variants within :data:`~grexkit.genetics.panel.NEIGHBOURHOOD` that the band reaches."""
+        rows = self._index.around(row, NEIGHBOURHOOD)
+        return np.asarray(rows[~np.isnan(self.correlation(np.array([row]), rows)[0])])
 
 
 def full_scale(dtype: np.dtype[Any]) -> int:
@@ -67,7 +78,9 @@ def full_scale(dtype: np.dtype[Any]) -> int:
 
 
 @kernel
-def _look_up(stored: NDArray[Any], offsets: Ints, sds: Floats, unit: float, rows: Ints, others: Ints) -> Floats:
+def _look_up(
+    stored: NDArray[Any], offsets: Ints, places: Ints, sds: Floats, unit: float, rows: Ints, others: Ints
+) -> Floats:
     found = np.zeros((len(rows), len(others)))
     for i in range(len(rows)):
         for j in range(len(others)):
@@ -77,4 +90,6 @@ def _look_up(stored: NDArray[Any], offsets: Ints, sds: Floats, unit: float, rows
                 found[i, j] = sds[first] > 0
             elif place < offsets[first + 1]:
                 found[i, j] = unit * stored[place]
+            elif places[second] - places[first] < _LINKED_WITHIN:
+                found[i, j] = np.nan
     return found

@@ -71,9 +71,18 @@ def _list_partners(
 @kernel
 def _look_up(starts: Ints, partners: Ints, r: Floats, rows: Ints, others: Ints) -> Floats:
     found = np.full((len(rows), len(others)), np.nan)
-    column_of = {others[j]: j for j in range(len(others))}
+    slots = 1 << int(np.log2(8 * len(others) + 1))  # a small hash table of the columns, with linear probing
+    column_in = np.full(slots, -1)
+    for j in range(len(others)):
+        slot = others[j] & (slots - 1)
+        while column_in[slot] >= 0:
+            slot = (slot + 1) & (slots - 1)
+        column_in[slot] = j
     for i in range(len(rows)):
         for k in range(starts[rows[i]], starts[rows[i] + 1]):
-            if partners[k] in column_of:
-                found[i, column_of[partners[k]]] = r[k]
+            slot = partners[k] & (slots - 1)
+            while column_in[slot] >= 0 and others[column_in[slot]] != partners[k]:
+                slot = (slot + 1) & (slots - 1)
+            if column_in[slot] >= 0:
+                found[i, column_in[slot]] = r[k]
     return found

@@ -58,8 +58,8 @@ def tissue_of(file_name: str) -> str:
 
 def _read(database: sqlite3.Connection, table: str) -> pl.DataFrame:
     cursor = database.execute(f"SELECT * FROM {table}")
-    names = [column[0].lower() for column in cursor.description]
-    return pl.DataFrame(cursor.fetchall(), names, orient="row", infer_schema_length=None)
+    names, rows = [column[0].lower() for column in cursor.description], cursor.fetchall()
+    return pl.DataFrame([pl.Series(name, [row[i] for row in rows], strict=False) for i, name in enumerate(names)])
 
 
 def with_keys(rows: pl.DataFrame) -> pl.DataFrame:

@@ -4,35 +4,40 @@ import gzip
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from grexkit.genetics.pair_panel import PairPanel
 from grexkit.genetics.variants import VARIANT, normalise_variants
 from grexkit.runtime.errors import InputError, examples
 
-_COLUMNS = {"GENE": pl.Categorical(), "RSID1": pl.String(), "RSID2": pl.String(), "VALUE": pl.Float64()}
+_COLUMNS = ("GENE", "RSID1", "RSID2", "VALUE")
 _VAR_ID = r"^(?:chr)?\w+?_\d+_(?<other_allele>[A-Z]+)_(?<effect_allele>[A-Z]+)(?:_b\d+)?$"
 
 
 def read_covariances(path: Path, model_variants: pl.DataFrame) -> PairPanel:
     """Read LD for the variants of the models that the file was made for.
 
-    The file names no alleles. An ID such as ``chr1_500_A_G_b38`` counts its second allele, and an rsID the models'
-    effect allele. Programs write these files, by the million rows, so they are parsed by their fixed layout.
+    The file names no alleles. An ID that the models use counts their effect allele, and any other such as
+    ``chr1_500_A_G_b38`` its second. Programs write these files, by the million rows, so they are parsed by their fixed layout.
     """
     pairs = _read_pairs(path)
-    keys = pairs.filter(pl.col("RSID1") == pl.col("RSID2"))["RSID1"].unique(maintain_order=True)
-    if (variances := pairs.filter(pl.col("RSID1") == pl.col("RSID2"))["VALUE"]).is_empty() or (variances < 0).any():
+    first, second = (pairs[name].to_physical().to_numpy() for name in ("RSID1", "RSID2"))
+    own = pairs.filter(first == second).unique("RSID1", maintain_order=True)
+    if own.is_empty() or (own["VALUE"] < 0).any():
         raise InputError(f"{path.name} gives no variances, or negative ones. Download it again.")
+    keys = own["RSID1"].cast(pl.String)
     variants = _identify(keys, model_variants.select(*VARIANT).unique())
     if variants.is_empty():
         raise InputError(
             f"{path.name} names none of the models' variants: it has {examples(keys)} and they have "
             f"{examples(model_variants['id'])}. Give the covariance file that came with the models."
         )
-    rows = pl.col("RSID1", "RSID2").cast(pl.Enum(variants["key"]), strict=False).to_physical().cast(pl.Int32)
-    first, second, values = (column.to_numpy() for column in pairs.select(rows, "VALUE").drop_nulls())
-    return PairPanel(path.name, variants.drop("key"), first, second, values)
+    row_of = np.full(max(first.max(), second.max()) + 1, -1, dtype=np.int32)
+    row_of[variants["key"].cast(own["RSID1"].dtype).to_physical()] = np.arange(len(variants))
+    first, second = row_of[first], row_of[second]
+    known = (first >= 0) & (second >= 0)
+    return PairPanel(path.name, variants.drop("key"), first[known], second[known], pairs["VALUE"].to_numpy()[known])
 
 
 def _read_pairs(path: Path) -> pl.DataFrame:
@@ -44,23 +49,27 @@ def _read_pairs(path: Path) -> pl.DataFrame:
                 f"{path.name} is not LD. Give genotypes, a folder from grexkit ld, or a PredictDB covariance file "
                 f"with the header {' '.join(_COLUMNS)}."
             )
+        key = pl.Categorical(pl.Categories.random())
+        schema = dict(zip(_COLUMNS, (pl.String(), key, key, pl.Float64()), strict=True))
         options = {"separator": header[len("GENE")], "null_values": "NA", "quote_char": None, "glob": False}
-        pairs = pl.read_csv(path, schema=_COLUMNS, columns=[1, 2, 3], **options)  # type: ignore[arg-type]
+        pairs = pl.read_csv(path, schema=schema, columns=[1, 2, 3], **options)  # type: ignore[arg-type]
     except (OSError, EOFError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} cannot be read ({str(error).splitlines()[0]}). Download it again.") from None
-    return pairs.filter(pl.col("VALUE").is_finite())
+    return pairs.filter(pl.col("VALUE").is_finite()).drop_nulls()
 
 
 def _identify(keys: pl.Series, model_variants: pl.DataFrame) -> pl.DataFrame:
     """The variant that each key stands for, with the models' rsID where the key is a position."""
-    listed = keys.to_frame("key").with_columns(pl.col("key").str.extract_groups(_VAR_ID).struct.unnest(), id="key")
-    placed = normalise_variants(listed.drop_nulls("effect_allele"))
+    named = keys.to_frame("id").join(model_variants.unique("id", keep="none"), on="id", maintain_order="left")
+    others = keys.filter(~keys.is_in(named["id"].implode())).to_frame("id")
+    others = others.with_columns(pl.col("id").str.extract_groups(_VAR_ID).struct.unnest(), key="id")
     site = ["chromosome", "position", "effect_allele", "other_allele"]
-    names = model_variants.sort("id").unique(site, keep="first").rename({"id": "rsid"})
-    placed = placed.join(names, on=site, how="left", maintain_order="left").with_columns(id=pl.coalesce("rsid", "id"))
-    unambiguous = model_variants.unique("id", keep="none")
-    named = listed.filter(pl.col("effect_allele").is_null()).select("key", "id").join(unambiguous, on="id")
-    return pl.concat(part.select(*VARIANT, "key") for part in (placed, named))
+    rsids = model_variants.sort("id").unique(site, keep="first").rename({"id": "rsid"})
+    placed = normalise_variants(others.drop_nulls("effect_allele")).join(
+        rsids, on=site, how="left", maintain_order="left"
+    )
+    parts = named.with_columns(key="id"), placed.with_columns(id=pl.coalesce("rsid", "id"))
+    return pl.concat(part.select(*VARIANT, "key") for part in parts)
 
 
 def write_covariances(genes: Iterable[pl.DataFrame], path: Path) -> None:

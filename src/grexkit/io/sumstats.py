@@ -1,31 +1,49 @@
 """The one reader of GWAS summary statistics, a batch of rows at a time."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.variants import normalise_variants, variant_labels
+from grexkit.genetics.variants import normalise_chromosome, normalise_variants, variant_labels
 from grexkit.io.sumstats_columns import Layout, is_neale_layout, recognise
 from grexkit.io.tables import Table, as_numbers
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.stats.pvalues import normal_score
 
+Wanted: TypeAlias = Callable[[pl.Series, pl.Series], pl.Series]
+
 _TEXT = ("chromosome", "id", "site", "effect_allele", "other_allele", "test")
+_NOT_FINITE = [sign + word for sign in ("", "-") for word in ("inf", "Inf", "INF", "Infinity", "nan", "NaN")]
+_SAMPLE, _ENOUGH_TO_JUDGE = 20_000, 20  # rows from which to check the statistics against each other
+_EXAMPLES = 5  # rows of each batch that are kept although unwanted, for messages to show
 _VCF_FIELDS = ("ES", "SE", "LP", "EZ", "AF", "SS", "NC")
 
 
-def read_sumstats(tables: Iterable[Table], overrides: Mapping[str, str], account: Account) -> Iterator[pl.DataFrame]:
+class Batch(NamedTuple):
+    """Usable rows, with the columns of a variant and ``z beta se log_p frequency n n_effective``; ``z`` is finite.
+
+    ``n_skipped`` counts, by chromosome, the rows that were not wanted and so not looked at.
+    """
+
+    rows: pl.DataFrame
+    n_skipped: Mapping[str | None, int]
+
+
+def read_sumstats(
+    tables: Iterable[Table], overrides: Mapping[str, str], account: Account, wanted: Wanted | None = None
+) -> Iterator[Batch]:
     """Standardise the batches of one file, and account for the rows that cannot be used.
 
-    Yields
-    ------
-    rows
-        The columns of a variant, then ``z beta se log_p frequency n n_effective``. ``z`` is always finite.
+    Parameters
+    ----------
+    wanted
+        Says, from their IDs and positions, which rows are needed. Most of the others are skipped without parsing.
     """
     batches = map(_expand_vcf, tables)
     first = next(batches)
@@ -35,14 +53,35 @@ def read_sumstats(tables: Iterable[Table], overrides: Mapping[str, str], account
         account.note(note)
     for warning in layout.warnings:
         account.warn(warning)
-    rule = _choose_z(_parse(first, layout), layout, first, account)
-    for table in chain([first], batches):
+    sample = _parse(first.take(np.arange(0, len(first), 1 + len(first) // _SAMPLE)), layout)
+    rule = _choose_z(sample, layout, first, account)
+    if sample.select((rule.z().abs() < 1).mean().fill_null(1) < 0.05).item():
+        account.warn(f"{first.source} seems to hold only associated variants, which biases TWAS and heritability.")
+    for whole in chain([first], batches):
+        table, n_skipped = _skip_unwanted(whole, layout, wanted)
         rows = _parse(table, layout)
         rows = rows.with_columns(z=rule.z()).with_columns(se=rule.se())
         problem = rows.select(_problem()).to_series()
         lost = rows.filter(problem.is_not_null())
         account.drop("variant", variant_labels(lost), table.source, problem.drop_nulls())
-        yield rows.filter(problem.is_null()).drop("test", "given_z", "z_from_p")
+        yield Batch(rows.filter(problem.is_null()).drop("test", "given_z", "z_from_p"), n_skipped)
+
+
+def _skip_unwanted(table: Table, layout: Layout, wanted: Wanted | None) -> tuple[Table, dict[str | None, int]]:
+    columns = layout.columns
+    if wanted is None or not {"chromosome", "position"} <= columns.keys():
+        return table, {}
+    positions = table.integers(columns["position"])
+    ids = _plain_ids(table.text(columns["id"])) if "id" in columns else positions.cast(pl.String).clear(len(table))
+    is_kept = wanted(ids, positions) | positions.is_null() | (pl.int_range(len(table), eager=True) < _EXAMPLES)
+    counts = table.text(columns["chromosome"]).filter(~is_kept).alias("name").value_counts()
+    counts = counts.group_by(normalise_chromosome(pl.col("name"))).agg(pl.sum("count"))
+    return table.take(is_kept.arg_true().to_numpy()), dict(counts.rows())
+
+
+def _plain_ids(ids: pl.Series) -> pl.Series:
+    """The first rsID of ``rs1,rs2``, as FinnGen lists them, or of ``rs1:A:G``."""
+    return ids.str.replace(r"^(rs\d+)[,:].*", "$1") if ids.str.contains_any([",", ":"]).any() else ids
 
 
 @dataclass(frozen=True)
@@ -64,7 +103,7 @@ class _ZRule:
 
 
 def _choose_z(rows: pl.DataFrame, layout: Layout, table: Table, account: Account) -> _ZRule:
-    """Check the first batch's statistics against each other."""
+    """Check a sample's statistics against each other."""
     name, rule = {meaning: table.names[column] for meaning, column in layout.columns.items()}, _ZRule()
     beta = rows["beta"].drop_nulls().to_numpy()
     is_unchecked = "beta" in name and "beta" not in layout.named_by_user and len(beta) >= 3
@@ -73,13 +112,26 @@ def _choose_z(rows: pl.DataFrame, layout: Layout, table: Table, account: Account
             f"{table.source}: {name['beta']} is always positive and centres on 1, like an odds ratio. If it is one, "
             f"add --columns odds_ratio={name['beta']}; if it is not, add --columns beta={name['beta']}."
         )
-    if (rows.select((pl.col("given_z") * pl.col("beta") < 0).mean()).item() or 0) > 0.001:
-        account.warn(f"In {table.source}, {name['z']} and the effect often differ in sign. The effect is used.")
-        rule = replace(rule, trusts_z=False)
-    gap = (pl.col("beta") / pl.col("se") - pl.col("z_from_p")).abs() > 0.2 + 0.2 * pl.col("z_from_p").abs()
-    if len(rows) >= 20 and (rows.select(gap.mean()).item() or 0) > 0.2:
-        account.warn(f"In {table.source}, {name['se']} disagrees with the p-values, which are used instead.")
+
+    def share(condition: pl.Expr) -> float:
+        return float(rows.select(condition.mean()).item() or 0)
+
+    def disagree(first: pl.Expr, second: pl.Expr) -> bool:
+        return len(rows) >= _ENOUGH_TO_JUDGE and share((first - second).abs() > 0.2 + 0.2 * second.abs()) > 0.2
+
+    given, ratio, from_p = pl.col("given_z"), pl.col("beta") / pl.col("se"), pl.col("z_from_p")
+    if disagree(ratio, from_p):
+        account.warn(f"In {table.source}, {name['se']} disagrees with the p-values, and is not used.")
         rule = replace(rule, trusts_se=False)
+    if share(given * pl.col("beta") < 0) > 0.001 or disagree(given, ratio if rule.trusts_se else from_p):
+        account.warn(f"In {table.source}, {name['z']} often disagrees with the effect and its error, and is not used.")
+        rule = replace(rule, trusts_z=False)
+    has_only_z = len(beta) == 0 and "z" not in layout.named_by_user and rows["given_z"].count() >= _ENOUGH_TO_JUDGE
+    if has_only_z and share(given < 0) == 0 and share(given < 1) > 0.05:
+        raise InputError(
+            f"{table.source}: {name['z']} is never negative, so it seems to have no sign. Name the column of effects "
+            f"with --columns beta=NAME; or, if every effect allele does raise the trait, add --columns z={name['z']}."
+        )
     return rule
 
 
@@ -90,7 +142,7 @@ def _parse(table: Table, layout: Layout) -> pl.DataFrame:
         if meaning not in columns:
             return pl.Series(dtype=pl.Float64).clear(len(table))
         text = table.text(columns[meaning])
-        return table.numbers(columns[meaning], text.set(text.str.contains(r"(?i)^[+-]?(inf|nan)"), None))
+        return table.numbers(columns[meaning], text.set(text.is_in(_NOT_FINITE), ""))
 
     rows = pl.DataFrame({meaning: table.words(columns[meaning]) for meaning in _TEXT if meaning in columns})
     rows = rows.with_columns(**{meaning: pl.lit(None, pl.String) for meaning in _TEXT if meaning not in columns})
@@ -138,9 +190,18 @@ def _name_variants(rows: pl.DataFrame, table: Table, layout: Layout) -> pl.DataF
         rows = rows.with_columns(
             other_allele=parts.get(2, null_on_oob=True), effect_allele=parts.get(3, null_on_oob=True)
         )
-    name = pl.col("id").str.replace(",.*", "")  # FinnGen lists several
-    rows = normalise_variants(rows.with_columns(name=pl.coalesce(name, "site"), id=pl.coalesce("site", name)))
-    return rows.with_columns(id=pl.col("name").replace(".", None)).drop("name", "site")
+    name, site = pl.lit(_plain_ids(rows["id"])), pl.col("site")
+    name = (
+        pl.when(site.str.contains(r"^rs\d+$") & ~name.str.starts_with("rs"))
+        .then(site)
+        .otherwise(pl.coalesce(name, site))
+    )
+    rows = normalise_variants(
+        rows.with_columns(
+            name=name, id=pl.when(site.str.starts_with("rs")).then("id").otherwise(pl.coalesce(site, "id"))
+        )
+    )
+    return rows.with_columns(id="name").drop("name", "site")
 
 
 def _log_p(table: Table, layout: Layout, p: pl.Series, neg_log10_p: pl.Series) -> pl.Series:

@@ -8,51 +8,57 @@ from grexkit.io.tables import Table, simplify
 from grexkit.runtime.errors import InputError, examples
 
 MEANINGS: dict[str, str] = {
-    "chromosome": "hm_chrom chromosome chrom chr chr_name chr_id hg19chrc chr_b3[78] chromosome\\(b3[78]\\) seqnames",
-    "position": "hm_pos base_pair_location position pos bp ps bpos genpos chr_pos "
-    "(pos|position|bp)\\(?(b|grch|hg)\\d\\d\\)?",
-    "id": "hm_rsid rsid rsids rs_number rs snp snpid markername marker marker_id id name variant_id predictor varid",
-    "site": "snp_hg19 snp_hg38 variant chrposid cptid chr:pos chr:bp uniqid.* markername variant_id",
-    "beta": "hm_beta beta effect effect_size b log_odds log_or log\\(or\\) ln_or estimate est "
-    "alt_effsize all_inv_var_meta_beta frequentist_add_beta_1 effect_a1 beta1 beta_meta meta_beta inv_var_meta_beta "
-    "es log_hr",
-    "odds_ratio": "hm_odds_ratio odds_ratio or hazard_ratio hr or\\(a1\\)",
-    "se": "standard_error se sebeta stderr std_error log\\(or\\)_se se_log_or beta_se se_gc all_inv_var_meta_sebeta "
-    "frequentist_add_se_1 se_meta meta_se inv_var_meta_sebeta standard_error_of_beta",
-    "z": "z zscore z_stat z_value t_stat t_or_f_stat stat ez gc_zscore",
-    "p": "p_value p pval p_bolt_lmm p_bolt_lmm_inf p_wald p_lrt p_score p_linreg all_inv_var_meta_p "
-    "frequentist_add_pvalue pval_meta meta_p inv_var_meta_p",
-    "neg_log10_p": "neg_log_10_p_value neg_log10_p log10p mlogp mlog10p lp pvalue_neg_log10 neglog10_pval(_meta)? "
-    "minus_log10_pval log10_pvalue",
-    "frequency": "hm_effect_allele_frequency effect_allele_frequency eaf effect_allele_freq effect_af "
-    "freq_tested_allele.* coded_allele_freq eaf_.* frq_u_\\d+ freq frq af f_u",
-    "n": "n n_total total_n total_sample_size sample_size samples n_samples obs_ct nsum n_analyzed n_complete_samples "
-    "n_informative all_total ss nmiss weight",
+    "chromosome": r"""hm_chrom chromosome chrom chr chr_name chr_id hg19chrc chromsome snp_chr seqnames
+        chr(om|omosome)?\(?(b|grch|hg)\d\d\)?""",
+    "position": r"""hm_pos base_pair_location position pos bp ps bpos genpos snp_pos
+        (pos|position|bp)\(?(b|grch|hg)\d\d\)?""",
+    "id": r"""hm_rsid rsid rsids rs_number rs id_dbsnp\d* snp snpid snp_name markername marker marker_id snptest_id id
+        name variant_id predictor varid""",
+    "site": r"""snp_hg19 snp_hg38 variant chrposid cptid chr:?(pos|position|bp)(\(b3\d\))? uniqid.* markername
+        variant_id""",
+    "beta": r"""hm_beta mtag_beta beta effect effect_size b log_odds log_or log\(or\) ln_or log_hr estimate est es
+        alt_effsize (effect|beta)_a[12] beta1 std_beta frequentist_add_beta_1 beta_meta (META)_(beta|effect)""",
+    "odds_ratio": r"hm_odds_ratio odds_ratio or hazard_ratio hr or\(a1\)",
+    "se": r"""mtag_se standard_error se sebeta stderr std_error (log\(or\)|log_odds|beta|est)_se (se|stderr)_log_or
+        se_d?gc standard_error_of_beta frequentist_add_se_1 se_meta (META)_(se|sebeta|stderr)""",
+    "z": "mtag_z z zscore z_stat z_value t_stat t_or_f_stat stat ez gc_zscore",
+    "p": """mtag_pval p_value p pval p_bolt_lmm p_bolt_lmm_inf p_wald p_lrt p_score score_pval p_linreg p_dgc
+        p_value_gc frequentist_add_pvalue (META)_(p|pvalue)""",
+    "neg_log10_p": r"""neg_log_10_p_value neg_log10_p log10p log\(p\) mlogp mlog10p lp pvalue_neg_log10
+        neglog10_pval(_meta)? minus_log10_pval log10_pvalue (META)_mlogp""",
+    "frequency": r"""hm_effect_allele_frequency effect_allele_frequency eaf effect_allele_freq effect_af
+        freq_tested_allele.* coded_allele_freq eaf_.* frq_u_\d+ fcon frequency freq frq af f_u""",
+    "n": """n n_total n_total_sum total_n total_sample_size sample_size samples (n|num|nr)_samples n_obs obs_ct nsum
+        n_analyzed n_complete_samples n_informative all_total ss nmiss weight""",
     "n_effective": "n_eff n_effective effective_n effective_sample_size",
-    "half_n_effective": "neff_half",
-    "cases": "n_cases n_case nca ncas num_cases cases cases_total case_ct nc",
-    "controls": "n_controls n_control n_ctrl nco ncon num_controls controls controls_total ctrl_ct",
+    "half_n_effective": "neff_half neff_div2",
+    "cases": "n_cases n_case nca ncas num_cases cases cases_total case_ct nc (META)_cases",
+    "controls": "n_controls n_control n_ctrl nco ncon num_controls controls controls_total ctrl_ct (META)_controls",
     "test": "test",
 }
 """For each meaning, patterns of its names in order of preference. They match as :func:`simplify` leaves a name."""
+_META = "meta|metal|fixed_effects|inv_var_meta|all_inv_var_meta"  # what META stands for in them
 
-_EFFECT = "effect_allele ea tested_allele coded_allele risk_allele eff_allele inc_allele allele_effect a_eff"
+_EFFECT = "effect_allele ea tested_allele coded_allele risk_allele eff_allele inc_allele assessed_allele a_eff"
 _OTHER = "other_allele non_effect_allele nea oa non_coded_allele non_eff_allele dec_allele alternative_allele a_noneff"
 _ALLELE_PAIRS = (
     ("hm_effect_allele", "hm_other_allele"),
-    (_EFFECT, f"{_OTHER} a2 allele2 reference_allele ref_allele"),
+    (_EFFECT, f"{_OTHER} a2 allele2"),
     ("a1", "a2 a0 omitted ax"),
     ("allele1", "allele0 allele2"),
     ("al1", "al2"),
+    ("refa", "none"),
     ("alleleb", "allelea"),
     ("reference_allele", "other_allele"),
     ("alt alt_allele alternate_allele alternative_allele", "ref ref_allele reference_allele"),
 )
 _FREQUENCY_OF = {
-    "a1|allele1|al1": "a1_freq af1 freq1 freq_a1.* a1_af freq_allele1.*",
+    "a1|allele1|al1": "a1_freq af1 freq1 freq_a1.* a1_af freq_allele1.* freq1_hapmap.*",
     "a2|allele2": "af_allele2 a2_freq freq2",
-    "alt.*": "af_alt alt_freqs? alt_af pooled_alt_af all_meta_af af_meta",
+    "alt.*": "af_alt alt_freqs? alt_af pooled_alt_af all_meta_af af_meta aaf",
+    "referenceallele": "ref_allele_frequency",
 }
+_HARMONISED = ("hm_beta", "hm_odds_ratio")
 _ALL_MEANINGS = ("effect_allele", "other_allele", *MEANINGS)
 
 KEYS = (*_EFFECT.split(), "a1", "allele1", "al1", "alleleb", "alt", "beta", "se", "p", "pval", "snp", "rsid", "chr")
@@ -92,11 +98,11 @@ def parse_overrides(given: Sequence[str]) -> dict[str, str]:
 
 def recognise(table: Table, overrides: Mapping[str, str]) -> Layout:
     """Work out a table's layout. ``overrides`` name a meaning's column, or ``none`` to ignore it."""
-    names = [simplify(name) for name in table.names]
+    names = _without_common_suffix([simplify(name) for name in table.names])
     chosen = {meaning: table.require(name) for meaning, name in overrides.items() if name.lower() != "none"}
 
     def find(patterns: str) -> int | None:
-        for pattern in (re.sub(r"_|-", "", pattern) for pattern in patterns.split()):
+        for pattern in (re.sub(r"_|-", "", pattern.replace("META", _META)) for pattern in patterns.split()):
             for column, name in enumerate(names):
                 if re.fullmatch(pattern, name) and column not in chosen.values():
                     return column
@@ -109,7 +115,7 @@ def recognise(table: Table, overrides: Mapping[str, str]) -> Layout:
         chosen |= {"other_allele": other} if other is not None and "other_allele" not in overrides else {}
         if effect is not None and reason:
             notes.append(f"In {table.source}, {table.names[effect]} is taken as the effect allele: {reason}.")
-        if names[:5] == ["snp", "chr", "bp", "a1", "a2"] and effect == 3:
+        if names[:5] == ["snp", "chr", "bp", "a1", "a2"] and effect == 3 and "mtagz" not in names:
             warnings.append(
                 f"If {table.source} is from MungeSumstats, its effect allele is A2: add --columns effect_allele=A2."
             )
@@ -123,19 +129,30 @@ def recognise(table: Table, overrides: Mapping[str, str]) -> Layout:
     for allele, frequencies in _FREQUENCY_OF.items():
         if re.fullmatch(allele, effect_name):
             patterns["frequency"] = f"{frequencies} {patterns['frequency']}"
+    if (
+        effect_name == "hmeffectallele"
+        and "effect_allele" not in overrides
+        and not any(_has_values(table, name) for name in _HARMONISED)
+    ):
+        plain = {"effect_allele": "effect_allele", "other_allele": "other_allele", "beta": "none", "odds_ratio": "none"}
+        return recognise(table, {**plain, "frequency": "none", **overrides})  # only its z-scores are left
     if effect_name == "hmeffectallele":  # the signed columns without hm_ belong to the alleles without it
         patterns |= {meaning: patterns[meaning].split()[0] for meaning in ("beta", "odds_ratio", "frequency")} | {
             "z": ""
         }
     if "afallele2" in names:  # SAIGE's Tstat is a score, not a z-score
         patterns["z"] = ""
+    if "nmiss" in names and "ps" in names:  # GEMMA counts missing calls
+        patterns["n"] = "n_obs"
+    if "p(r)" in names:  # PLINK's meta-analysis counts studies
+        patterns["n"] = ""
     if "odds_ratio" in chosen:
         patterns["beta"] = ""
     for meaning in (meaning for meaning in patterns if meaning not in overrides):
         if (column := find(patterns[meaning])) is not None:
             chosen[meaning] = column
 
-    ref, alt = table.find("ref"), table.find("alt")
+    ref, alt = table.find("ref"), table.find("alt", "alt1")
     either = (ref, alt) if "other_allele" not in chosen and ref is not None and alt is not None else None
     counts = [int(match[1]) for group in "au" for name in names if (match := re.fullmatch(rf"frq{group}(\d+)", name))]
     layout = Layout(
@@ -150,15 +167,27 @@ def _simplified(names: str) -> list[str]:
     return [simplify(name) for name in names.split()]
 
 
+def _has_values(table: Table, name: str) -> bool:
+    return (column := table.find(name)) is not None and table.words(column).count() > 0
+
+
+def _without_common_suffix(names: list[str]) -> list[str]:
+    """Turn ``beta_EUR`` and ``se_EUR``, or ``beta.exposure``, into plain names, if the file has one such set."""
+    suffixes = [name[4:] for name in names if name.startswith("beta") and f"se{name[4:]}" in names]
+    return [name.removesuffix(suffixes[0]) for name in names] if len(suffixes) == 1 else names
+
+
 def _find_alleles(names: Sequence[str], find: Callable[[str], int | None]) -> tuple[int | None, int | None, str | None]:
     """The columns of the effect allele and the other, and the reason for the choice if their names do not give it."""
     if "afallele2" in names or "acallele2" in names:
         return find("allele2"), find("allele1"), "this is SAIGE's layout"
+    if find("(effect|beta|or)_a2") is not None:
+        return find("a2"), find("a1"), "the effect is named after it"
     if names[:5] == ["snp", "chr", "bp", "a1", "a2"] and find("lp imputation_.+ flipped") is not None:
         return 4, 3, "this is MungeSumstats' layout"
     for effects, others in _ALLELE_PAIRS:
         effect, other = find(effects), find(others)
-        if effect is not None and (other is not None or effects in (_EFFECT, "a1")):
+        if effect is not None and (other is not None or effects in (_EFFECT, "a1", "refa")):
             return effect, other, None if effects in (_EFFECT, "hm_effect_allele") else "that is the usual rule"
     return None, None, None
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.harmonise import CONFLICTING, Matching, candidates, check_overlap, harmonise
-from grexkit.genetics.panel import GenotypePanel, VariantList
+from grexkit.genetics.panel import VariantList
 from grexkit.genetics.sumstats import Sumstats
 from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.runtime.account import Account
@@ -21,10 +21,10 @@ from grexkit.workflows.inputs import (
     TableInput,
     WeightsInput,
     listed,
-    load_genotypes,
     load_matching,
     load_weights,
 )
+from grexkit.workflows.panels import load_panel
 from grexkit.workflows.recording import recorded
 
 _MATCHES = pl.Schema({"list": pl.String(), **VARIANT, "searched_in": pl.String(), "status": pl.String()})
@@ -66,7 +66,7 @@ def check(
     out
         The folder to write to.
     genotypes
-        Genotypes to look for the GWAS's variants in.
+        Genotypes, or a folder from ld, to look for the GWAS's variants in.
     weights
         Models whose variants are to be looked for in the GWAS, and in the genotypes.
     columns
@@ -91,7 +91,7 @@ def check(
     arguments, inputs = dict(locals()), ("sumstats", "genotypes", "weights", "chain", "fasta")
     with recorded("check", arguments, inputs=inputs, writes=("sumstats.tsv", "matches.tsv", "variants.tsv")) as run:
         account, matching = run.account, load_matching(match_on, 0, fasta, absent_as_reference=False)
-        panel = GenotypePanel(load_genotypes(genotypes, account)) if genotypes else None
+        panel = load_panel(genotypes, account) if genotypes else None
         models = [] if weights is None else load_weights(weights, account)
         lists = [
             (one.source, one.entries.group_by(*VARIANT, maintain_order=True).agg(pl.mean("frequency")))
@@ -113,6 +113,7 @@ def check(
             account.count(f"Variants of {source} in {target}: {status}", count)
 
         standard = _as_gwas_ssf(rows)
+        standard = standard.with_columns(n_eff="n") if gwas.is_case_control else standard
         run.write("sumstats.tsv", standard)
         if searches:
             run.write("matches.tsv", matches)

@@ -100,9 +100,10 @@ def convert(
                 if to == "pgs-catalog":
                     write_pgs_catalog(part, name, folder / f"{names[name]}.txt")
                 elif to == "predictdb":
+                    part = _in_one_orientation(with_keys(part))
                     write_predictdb(part, folder / f"{names[name]}.db")
                     if panel:
-                        write_covariances(_covariances(with_keys(part), panel), folder / f"{names[name]}.txt.gz")
+                        write_covariances(_covariances(part, panel), folder / f"{names[name]}.txt.gz")
         files = [run.output.folder / path.name for path in sorted(folder.iterdir())]
     return Conversion(files, account.dropped, run.record)
 
@@ -151,6 +152,19 @@ def _linear_rows(
         account.note("Only the models of expression are written; the format has no place for those of its square.")
     account.count("Models written", len(described) - len(lost))
     return rows
+
+
+def _in_one_orientation(rows: pl.DataFrame) -> pl.DataFrame:
+    """Count one allele of each ID in all genes, since a covariance file cannot say which it counts."""
+    effect, other = pl.col("effect_allele"), pl.col("other_allele")
+    turns = (effect == other.first().over("rsid")) & (other == effect.first().over("rsid"))
+    return with_keys(
+        rows.with_columns(
+            pl.col("weight", "^sign$") * (1 - 2 * turns.cast(pl.Int8)),
+            effect_allele=pl.when(turns).then(other).otherwise(effect),
+            other_allele=pl.when(turns).then(effect).otherwise(other),
+        )
+    )
 
 
 def _covariances(rows: pl.DataFrame, panel: Panel) -> Iterator[pl.DataFrame]:

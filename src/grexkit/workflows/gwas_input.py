@@ -11,7 +11,7 @@ import polars as pl
 from grexkit.genetics.panel import count_by_chromosome
 from grexkit.genetics.sumstats import STATISTICS, Sumstats
 from grexkit.genetics.variants import variant_labels
-from grexkit.io.sumstats import read_sumstats
+from grexkit.io.sumstats import Batch, Wanted, read_sumstats
 from grexkit.io.sumstats_columns import KEYS, parse_overrides
 from grexkit.io.tables import Table, read_table_in_batches
 from grexkit.runtime.account import Account
@@ -39,57 +39,52 @@ def load_sumstats(
     Unless ``keep_all``, only the rows with one of their positions or IDs stay in memory.
     """
     require((options.cases is None) == (options.controls is None), "--cases and --controls go together.")
-    require(
-        min(x for x in (options.n, options.cases, options.controls, 3) if x is not None) > 2,
-        "A sample size must exceed 2.",
-    )
+    given = [size for size in (options.n, options.cases, options.controls) if size is not None]
+    require(all(2 < size < 1e10 for size in given), "A sample size must be above 2 and below 10 billion.")
     name = "the summary statistics" if isinstance(source, pl.DataFrame) else Path(source).name
     tables = (
         [Table.from_frame(name, source)]
         if isinstance(source, pl.DataFrame)
         else read_table_in_batches(Path(source), KEYS, account)
     )
-    batches = read_sumstats(tables, parse_overrides(options.columns), account)
+    wanted = None if keep_all or near is None else _wanted_by(near)
+    batches = read_sumstats(tables, parse_overrides(options.columns), account, None if options.chain else wanted)
     if options.chain is not None:
         batches = _lifted(batches, Path(options.chain), name, near, account)
 
     sizes: Counter[str | None] = Counter()
-    parts, n_weak = [], 0
-    positions, ids = (
-        pl.Series([[]]) if near is None else near[column].unique().implode() for column in ("position", "id")
-    )
-    for batch in batches:
-        is_example = pl.int_range(pl.len()) < _EXAMPLES - sizes.total()
-        parts.append(
-            batch
-            if keep_all or near is None
-            else batch.filter(pl.col("position").is_in(positions) | pl.col("id").is_in(ids) | is_example)
-        )
-        sizes.update(count_by_chromosome(batch))
-        n_weak += int((batch["z"].abs() < 1).sum())
+    parts = []
+    for rows, n_skipped in batches:
+        is_example = pl.int_range(len(rows), eager=True) < _EXAMPLES
+        parts.append(rows.filter(wanted(rows["id"], rows["position"]) | is_example) if wanted else rows)
+        sizes.update(count_by_chromosome(rows))
+        sizes.update(n_skipped)
     if not sizes:
         reasons = account.dropped.filter(source=name)["reason"].mode()
         raise InputError(
             f"{name} has no usable row; for most, {reasons[0]}. Check the columns, or name them with --columns."
         )
-    account.count(f"Usable variants in {name}", sizes.total())
-    if n_weak < 0.05 * sizes.total():
-        account.warn(f"{name} seems to hold only associated variants. TWAS, heritability and scores are then biased.")
+    account.count(f"Variants in {name}", sizes.total())
     rows = _without_collisions(pl.concat(parts), name, account) if options.chain is not None else pl.concat(parts)
     rows, is_case_control = _settle_sample_size(rows, options, name, account)
     return Sumstats(name, rows.select(STATISTICS.names()), sizes, is_case_control)
 
 
+def _wanted_by(variants: pl.DataFrame) -> Wanted:
+    known_ids, known_positions = (variants[name].unique().implode() for name in ("id", "position"))
+    return lambda ids, positions: (ids.is_in(known_ids) | positions.is_in(known_positions)).fill_null(False)
+
+
 def _lifted(
-    batches: Iterator[pl.DataFrame], path: Path, name: str, near: pl.DataFrame | None, account: Account
-) -> Iterator[pl.DataFrame]:
+    batches: Iterator[Batch], path: Path, name: str, near: pl.DataFrame | None, account: Account
+) -> Iterator[Batch]:
     from grexkit.io.chain import Chain
 
     def n_known(batch: pl.DataFrame) -> int:
         return 0 if near is None else len(batch.join(near, on=["chromosome", "position"], how="semi"))
 
     chain, n_before, n_after, n_moved = Chain(path), 0, 0, 0
-    for batch in batches:
+    for batch, _ in batches:
         moved = chain.lift(batch)
         is_lost = moved["problem"].is_not_null()
         account.drop("variant", variant_labels(batch.filter(is_lost)), name, moved["problem"].drop_nulls())
@@ -98,7 +93,7 @@ def _lifted(
             n_after + n_known(moved),
             n_moved + int((~is_lost).sum()),
         )
-        yield moved.filter(~is_lost).drop("problem")
+        yield Batch(moved.filter(~is_lost).drop("problem"), {})
     if n_before > 2 * n_after:
         raise InputError(
             f"{name} is on the right genome build already: {n_before:,} of its positions are known as they stand, and "
@@ -127,6 +122,8 @@ def _settle_sample_size(
         is_case_control = rows["n_effective"].count() > 0
         size = pl.col("n_effective" if is_case_control else "n")
     rows = rows.with_columns(n=pl.when(size > 2).then(size))
+    if (largest := rows.select(pl.max("n")).item()) and largest < 50:
+        account.warn(f"The sample size of {name} is read as {largest:.0f} at most. If that is wrong, give --n.")
     if not is_case_control:
         return rows, False
     account.note(f"The effective sample size of {name} is up to {rows.select(pl.max('n')).item() or 0:,.0f}.")

@@ -96,7 +96,7 @@ def heritability(
         rows = np.arange(len(panel.variants))
         panel.prefetch(rows)
         evidence = gather_evidence(gwas, panel, panel.variants.with_columns(panel_row=rows), rows, matching, account)
-        evidence = evidence if as_published else without_small_samples(evidence, gwas)
+        evidence = evidence if as_published else without_small_samples(evidence, gwas, account)
         lost = evidence.status.filter(np.isnan(evidence.z))
         account.drop(
             "variant", variant_labels(panel.variants[lost["row"]]), panel.source, f"in {gwas.source}: " + lost["status"]

@@ -50,9 +50,14 @@ def check_models(hits: pl.DataFrame, weights: Sequence[Weights]) -> None:
         raise InputError(f"The weights lack hits that are to be replicated: {names}. Give those of the first run.")
 
 
-def keep_hits(rows: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
+def keep_hits(rows: pl.DataFrame, hits: pl.DataFrame, tests: Sequence[Test]) -> pl.DataFrame:
     """Keep the tests that were hits, so that multiple testing is corrected over them alone."""
-    return rows.join(hits, on=_KEY, nulls_equal=True, maintain_order="left")
+    wanted = hits.filter(pl.col("test").is_in(tests))
+    if wanted.is_empty():
+        raise InputError(f"The hits to replicate were found by {examples(tests_of(hits), 9)}. Add one to --tests.")
+    untested = wanted.join(rows, on=_KEY, how="anti", nulls_equal=True)
+    untested = untested.with_columns(trait=pl.lit(rows["trait"][0]), status=pl.lit("these data do not cover it"))
+    return pl.concat([rows.join(wanted, on=_KEY, nulls_equal=True, maintain_order="left"), untested], how="diagonal")
 
 
 def judge(results: pl.DataFrame) -> pl.DataFrame:

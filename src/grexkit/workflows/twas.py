@@ -221,6 +221,9 @@ def twas(
             gwas = load_sumstats(
                 sumstats, GwasOptions(listed(columns), n, cases, controls, chain), account, near=wanted
             )
+            require(
+                prevalence is None or gwas.is_case_control, "--prevalence needs the study's --cases and --controls."
+            )
             name = next(
                 iter(listed(trait)), "gwas" if isinstance(sumstats, pl.DataFrame) else bare_name(Path(sumstats))
             )
@@ -233,7 +236,7 @@ def twas(
         results = (
             finish_results(rows)
             if hits is None
-            else replication.judge(finish_results(replication.keep_hits(rows, hits)))
+            else replication.judge(finish_results(replication.keep_hits(rows, hits, chosen)))
         )
         account.count(
             "Genes with a Bonferroni-significant test", results.filter(pl.col("bonferroni") < 0.05).n_unique("gene")

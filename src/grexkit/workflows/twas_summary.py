@@ -8,7 +8,7 @@ import polars as pl
 
 from grexkit.genetics.alignment import Alignment, align
 from grexkit.genetics.evidence import AT_ODDS, compare_sds, gather_evidence, without_small_samples
-from grexkit.genetics.harmonise import Matching
+from grexkit.genetics.harmonise import Matching, candidates
 from grexkit.genetics.panel import Panel
 from grexkit.genetics.sumstats import Sumstats
 from grexkit.genetics.variants import VARIANT, variant_labels
@@ -60,26 +60,28 @@ class SummaryJob:
         follows_fusion = self.as_published and any(one.origin == "fusion" for one in weights)
         if follows_fusion:
             weights = [self._as_fusion_sees(one, panel) for one in weights]
-        (alignment,) = align(weights, [panel], self.matching, account)
+        rows = candidates(pl.concat(one.entries.select("id", "position") for one in weights), panel.variants)
+        constant = rows[panel.sds(rows) == 0].tolist()
+        (alignment,) = align(weights, [panel], self.matching, account, constant, "it does not vary")
         needed = alignment.entries.drop_nulls("entry")["row"].unique().sort().to_numpy()
         evidence = gather_evidence(gwas, panel, _named_as_in(alignment, panel), needed, self.matching, account)
         compare_sds(evidence, needed, panel.sds(needed), (gwas.source, panel.source), account)
         if not self.as_published:
-            evidence = without_small_samples(evidence, gwas)
+            evidence = without_small_samples(evidence, gwas, account)
         if follows_fusion:
             design = summary_design.plan_as_fusion(alignment, panel, evidence)
         else:
             check, fill = not self.as_published, self.impute and not self.as_published
             design = summary_design.plan(alignment, panel, evidence, check=check, fill=fill, threads=self.run.threads)
         analysis = SummaryAnalysis(alignment, design.models, design.table, panel, design.evidence, self.as_published)
-        rows = describe_models(analysis.rows(self.tests), design.models, self.as_published).with_columns(
+        tests = describe_models(analysis.rows(self.tests), design.models, self.as_published).with_columns(
             trait=pl.lit(self.trait),
             n_effective=pl.col("n"),
             variance_kept=(pl.col("variance_kept") * pl.col("captured").fill_nan(0).clip(0, 1)).round(6),
         )
         h2 = heritability_for_twas(evidence, panel, self.run) if self.estimate_h2 else None
         variants = self._account_for_variants(alignment, design, panel, needed)
-        return Findings(rows, design.models, variants, heritability={} if h2 is None else {self.trait: h2})
+        return Findings(tests, design.models, variants, heritability={} if h2 is None else {self.trait: h2})
 
     def _as_fusion_sees(self, weights: Weights, panel: Panel) -> Weights:
         if weights.origin != "fusion" or not panel.is_complete:

@@ -18,6 +18,9 @@ from grexkit.stats.moments import Moments
 from grexkit.stats.pvalues import chi2_log_p, f_log_p, normal_score
 
 MOST_VARIANTS = 2_000
+SELECTION = 3.64
+"""The mean of a chi-square on one degree of freedom, given that it exceeds 2."""
+
 _TOO_FEW = "it has too few variants"
 
 
@@ -106,6 +109,23 @@ def tede(moments: Moments, weights: Floats, covariance: Floats, *, as_published:
     return float(chi2_log_p(whitened @ whitened, len(whitened)))
 
 
+def allow_for_selection(covariance: Floats, weights: Floats, gram: Floats) -> Floats:
+    """Widen the least-squares covariance of weights whose variants were chosen in the same people.
+
+    A variant stays in a model if its chi-square exceeds 2, so the error of a weight that is only noise is larger than
+    least squares says, by :data:`SELECTION`. And where one term leaves out a variant of the other, its weight of 0 is
+    no surer than an estimate would have been. Without both, TEDE takes the error of stage 1 for pleiotropy.
+    """
+    widened, union = covariance.copy(), np.flatnonzero(weights.any(axis=0))
+    for term, own in enumerate(map(np.flatnonzero, weights)):
+        block = widened[term, :, term]
+        scale = np.sum(block * gram) / len(own)  # stage 1's residual variance, times the ratio of the sample sizes
+        for variants, sign in ((union, 1), (own, -1)):
+            root = inverse_root(gram[np.ix_(variants, variants)])
+            block[np.ix_(variants, variants)] += sign * scale * root.T @ root
+    return SELECTION * widened
+
+
 def _test(test: Test, moments: Moments, instruments: Instruments, terms: list[int], as_published: bool) -> Row:
     weights = instruments.weights[terms]
     used = np.flatnonzero(weights.any(axis=0) & ~np.isnan(moments.cross) & (np.diag(moments.gram) > 0))
@@ -123,9 +143,9 @@ def _test(test: Test, moments: Moments, instruments: Instruments, terms: list[in
             return Row(test, "its weights have no covariance")
         if not instruments.is_whole[terms].all():
             return Row(test, "some of its variants were not found, which would look like pleiotropy")
-        covariance = np.einsum(
-            "ij,ajbk,lk->aibl", through, instruments.covariance[terms][:, :, terms], through, optimize=True
-        )
+        covariance = instruments.covariance[terms][:, :, terms]
+        covariance = covariance if as_published else allow_for_selection(covariance, weights, moments.gram)
+        covariance = np.einsum("ij,ajbk,lk->aibl", through, covariance, through, optimize=True)
         return Row(test, OK, tede(observed, effective, covariance, as_published=as_published))
     # The mean direct effect depends on which allele is counted: by default the one that raises the prediction.
     raising = np.sign(np.where(weights[0] != 0, weights[0], weights[-1]))[used]

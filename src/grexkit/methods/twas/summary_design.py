@@ -18,7 +18,7 @@ from grexkit.runtime.tasks import run_tasks
 
 Result = TypeVar("Result")
 
-NO_EVIDENCE = "none of its variants is in both the LD panel and the GWAS"
+NO_EVIDENCE = "none of its variants has both LD and a usable z-score"
 FUSION_USES = pl.concat_str("effect_allele", "other_allele").str.contains("^([AT][CG]|[CG][AT])$").fill_null(False)
 """Single-base variants that are not A/T or C/G."""
 

@@ -161,7 +161,7 @@ def test_unusable_and_repeated_rows_are_accounted_for(check):
 
 
 def test_a_long_file_is_read_in_batches_and_a_cut_one_is_refused(tmp_path, monkeypatch):
-    lines = ["SNP A1 A2 Z", *(f"rs{i} G A {i % 7 / 4}" for i in range(3000))]
+    lines = ["SNP A1 A2 Z", *(f"rs{i} G A {i % 7 / 4 - 0.75}" for i in range(3000))]
     lines[1500] = "rs1499 G"
     path = tmp_path / "gwas.gz"
     path.write_bytes(gzip.compress("\n".join(lines).encode()))

@@ -19,7 +19,8 @@ def read_covariances(path: Path, model_variants: pl.DataFrame) -> PairPanel:
     """Read LD for the variants of the models that the file was made for.
 
     The file names no alleles. An ID that the models use counts their effect allele, and any other such as
-    ``chr1_500_A_G_b38`` its second. Programs write these files, by the million rows, so they are parsed by their fixed layout.
+    ``chr1_500_A_G_b38`` its second. Programs write these files, by the million rows, so they are parsed by their
+    fixed layout.
     """
     pairs = _read_pairs(path)
     first, second = (pairs[name].to_physical().to_numpy() for name in ("RSID1", "RSID2"))

@@ -148,7 +148,7 @@ class NullModel:
     def _weigh(self, predictors: Floats) -> Floats:
         return predictors if self.risk is None and self.n == len(self.included) else predictors * self.weights
 
-    def _residual_variance(self, explained: Floats, n_terms: int) -> Floats:
+    def _residual_variance(self, explained: Floats | float, n_terms: int) -> Floats:
         total = self.residuals @ self.residuals
         return np.asarray(np.maximum(total - explained, total * 1e-15) / max(self.df - n_terms, 1))
 

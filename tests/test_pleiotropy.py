@@ -42,6 +42,24 @@ def test_the_mixed_model_matches_dense_reml(locus):
     assert 1 <= ours.df <= 5
 
 
+@pytest.mark.parametrize(
+    ("common_effect", "effects", "errors"),
+    [
+        (True, [0.2644866], [0.07785814]),
+        (False, [0.26576], [0.07172493]),
+        (True, [0.2618379, 0.01118876], [0.08612822, 0.1024591]),
+        (False, [0.2630796, 0.01102864], [0.07829084, 0.09316336]),
+    ],
+)
+def test_the_mixed_model_matches_nlme(locus, common_effect, effects, errors):
+    """The values are those of nlme 3.1.162 on the same data, with ``pdIdent`` over the variants."""
+    _, b, _, _, moments = locus
+    fixed = np.vstack([b[: len(effects)], np.ones((int(common_effect), 8))])
+    ours = fit_mixed_model(moments, fixed, len(effects))
+    assert_allclose(ours.effects, effects, rtol=1e-4)
+    assert_allclose(np.sqrt(np.diag(ours.covariance)), errors, rtol=1e-4)
+
+
 def test_tede_matches_its_formula_and_the_f_test_when_stage_1_is_exact(locus):
     z, b, covariates, y, moments = locus
     adjusted, left = (values - np.linalg.lstsq(covariates.T, values.T)[0].T @ covariates for values in (z, y))

@@ -103,7 +103,10 @@ def _pair_up(
             raise InputError(f"{message} Match by rsID with --match-on id.")
         account.warn(f"{message} Variants are matched by rsID alone.")
         on = "id"
-    chosen = {"auto": [(by_site, False), (by_id, True)], "position": [(by_site, False)], "id": [(by_id, True)]}[on]
+    elsewhere = by_id.filter(
+        ~pl.all_horizontal(pl.col(name) == pl.col(f"their_{name}") for name in site).fill_null(False)
+    )
+    chosen = {"auto": [(by_site, False), (elsewhere, True)], "position": [(by_site, False)], "id": [(by_id, True)]}[on]
     return pl.concat(pairs.with_columns(by_id=is_by_id) for pairs, is_by_id in chosen)
 
 
@@ -115,17 +118,23 @@ def _compare_alleles(pairs: pl.DataFrame, reference: Reference | None) -> pl.Dat
         one, two = first == their_effect, second == their_other
         return one.fill_null(True) & two.fill_null(True) & (one | two).fill_null(False)
 
-    def complement(allele: pl.Expr) -> pl.Expr:
-        return allele.replace_strict(COMPLEMENT, default="?")
+    def evaluated(*expressions: pl.Expr) -> list[pl.Expr]:  # once, however often they are used
+        return [pl.lit(pairs.select(expression).to_series()) for expression in expressions]
 
-    straight, crossed = agree(_EFFECT, _OTHER), agree(_OTHER, _EFFECT)
+    effect_complement, other_complement = evaluated(
+        *(allele.replace_strict(COMPLEMENT, default="?") for allele in (_EFFECT, _OTHER))
+    )
     complete = pl.all_horizontal(_OTHER.is_not_null(), their_effect.is_not_null(), their_other.is_not_null())
-    flipped_straight = complete & agree(complement(_EFFECT), complement(_OTHER))
-    flipped_crossed = complete & agree(complement(_OTHER), complement(_EFFECT))
+    straight, crossed, flipped_straight, flipped_crossed = evaluated(
+        agree(_EFFECT, _OTHER),
+        agree(_OTHER, _EFFECT),
+        complete & agree(effect_complement, other_complement),
+        complete & agree(other_complement, effect_complement),
+    )
     pairs = pairs.with_columns(
         flipped=~straight & ~crossed & (flipped_straight | flipped_crossed),
         swapped=~straight & (crossed | flipped_crossed),
-        ambiguous=(complement(_EFFECT) == _OTHER).fill_null(False),
+        ambiguous=(effect_complement == _OTHER).fill_null(False),
         agrees=straight | crossed | flipped_straight | flipped_crossed,
     )
     # AT/A against A/AT may be a deletion against an insertion, unless the reference leaves room for only one.
@@ -169,16 +178,15 @@ def _differ(target: VariantList, rows: list[int], swapped: list[bool]) -> bool:
 def _settle_strands(best: pl.DataFrame, target: VariantList, names: tuple[str, str], account: Account) -> pl.DataFrame:
     """Decide A/T and C/G variants, check the frequencies, and turn each pair into a ``row`` and a ``status``."""
     fine, ambiguous = pl.col("problem").is_null(), pl.col("ambiguous")
-    best = best.sort("their_chromosome", "their_position", "their_id", "effect_allele")
     plain = best.filter(fine, ~ambiguous)
-    sample = plain.drop_nulls("frequency").gather_every(1 + plain["frequency"].count() // 300)
-    opposite = _runs_opposite(sample, target).drop_nulls()
+    sample = plain.drop_nulls("frequency").sort("their_chromosome", "their_position", "their_id", "effect_allele")
+    opposite = _runs_opposite(sample.gather_every(1 + len(sample) // 300), target).drop_nulls()
     if len(opposite) >= 5 and opposite.sum() > 0.8 * len(opposite):
         raise InputError(
             f"The allele frequencies in {names[0]} run opposite to those in {names[1]}, at {opposite.sum()} of "
             f"{len(opposite)} variants checked. Check which allele is the effect allele, and whose frequency is given."
         )
-    unsure = best.filter(fine, ambiguous)
+    unsure = best.filter(fine, ambiguous).sort("row")
     best = best.join(unsure.select("index", opposite=_runs_opposite(unsure, target)), on="index", how="left")
     if plain["flipped"].sum() > 0.01 * len(plain):
         account.note(f"Parts of {names[0]} are on the other strand, so A/T and C/G variants are aligned by frequency.")

@@ -16,7 +16,7 @@ class PairPanel:
     ----------
     first, second, covariances
         Rows of ``variants`` and their covariance, in either order and with repeats. Each variant is among them paired
-        with itself.
+        with itself. A pair with a negative row is ignored.
     """
 
     n_people = None
@@ -25,12 +25,7 @@ class PairPanel:
     def __init__(self, source: str, variants: pl.DataFrame, first: Ints, second: Ints, covariances: Floats) -> None:
         self.source, self.variants = source, variants
         self.n_by_chromosome: Mapping[str | None, int] = count_by_chromosome(variants)
-        self._sds = np.full(len(variants), np.nan)
-        self._sds[first[first == second]] = np.sqrt(covariances[first == second])
-        counts = np.bincount(first, minlength=len(variants)) + np.bincount(second, minlength=len(variants))
-        self._starts = np.append(0, np.cumsum(counts))
-        self._partners, self._r = np.empty(2 * len(first), dtype=np.int32), np.empty(2 * len(first))
-        _list_partners(first, second, covariances, self._sds, self._starts[:-1].copy(), self._partners, self._r)
+        self._sds, self._starts, self._partners, self._r = _list_partners(first, second, covariances, len(variants))
 
     def prefetch(self, rows: Ints) -> None:
         """Do nothing: all is in memory."""
@@ -58,14 +53,23 @@ class PairPanel:
 
 
 @kernel
-def _list_partners(
-    first: Ints, second: Ints, covariances: Floats, sds: Floats, next_place: Ints, partners: Ints, r: Floats
-) -> None:
+def _list_partners(first: Ints, second: Ints, covariances: Floats, n: int) -> tuple[Floats, Ints, Ints, Floats]:
+    sds, starts = np.full(n, np.nan), np.zeros(n + 1, dtype=np.int64)
     for k in range(len(first)):
-        scale = sds[first[k]] * sds[second[k]]
-        for one, other in ((first[k], second[k]), (second[k], first[k])):
-            partners[next_place[one]], r[next_place[one]] = other, covariances[k] / scale if scale != 0 else 0.0
-            next_place[one] += 1
+        if min(first[k], second[k]) >= 0:
+            starts[first[k] + 1] += 1
+            starts[second[k] + 1] += 1
+            if first[k] == second[k]:
+                sds[first[k]] = np.sqrt(covariances[k])
+    starts = np.cumsum(starts)
+    partners, r, next_place = np.empty(starts[-1], dtype=first.dtype), np.empty(starts[-1]), starts.copy()
+    for k in range(len(first)):
+        if min(first[k], second[k]) >= 0:
+            scale = sds[first[k]] * sds[second[k]]
+            for one, other in ((first[k], second[k]), (second[k], first[k])):
+                partners[next_place[one]], r[next_place[one]] = other, covariances[k] / scale if scale != 0 else 0.0
+                next_place[one] += 1
+    return sds, starts, partners, r
 
 
 @kernel

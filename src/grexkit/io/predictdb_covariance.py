@@ -16,7 +16,7 @@ _VAR_ID = r"^(?:chr)?\w+?_\d+_(?<other_allele>[A-Z]+)_(?<effect_allele>[A-Z]+)(?
 
 
 def read_covariances(path: Path, model_variants: pl.DataFrame) -> PairPanel:
-    """Read LD for the variants of the models that the file was made for.
+    """Read LD for the distinct variants of the models that the file was made for.
 
     The file names no alleles. An ID that the models use counts their effect allele, and any other such as
     ``chr1_500_A_G_b38`` its second. Programs write these files, by the million rows, so they are parsed by their
@@ -28,7 +28,7 @@ def read_covariances(path: Path, model_variants: pl.DataFrame) -> PairPanel:
     if own.is_empty() or (own["VALUE"] < 0).any():
         raise InputError(f"{path.name} gives no variances, or negative ones. Download it again.")
     keys = own["RSID1"].cast(pl.String)
-    variants = _identify(keys, model_variants.select(*VARIANT).unique())
+    variants = _identify(keys, model_variants)
     if variants.is_empty():
         raise InputError(
             f"{path.name} names none of the models' variants: it has {examples(keys)} and they have "
@@ -36,9 +36,7 @@ def read_covariances(path: Path, model_variants: pl.DataFrame) -> PairPanel:
         )
     row_of = np.full(max(first.max(), second.max()) + 1, -1, dtype=np.int32)
     row_of[variants["key"].cast(own["RSID1"].dtype).to_physical()] = np.arange(len(variants))
-    first, second = row_of[first], row_of[second]
-    known = (first >= 0) & (second >= 0)
-    return PairPanel(path.name, variants.drop("key"), first[known], second[known], pairs["VALUE"].to_numpy()[known])
+    return PairPanel(path.name, variants.drop("key"), row_of[first], row_of[second], pairs["VALUE"].to_numpy())
 
 
 def _read_pairs(path: Path) -> pl.DataFrame:
@@ -62,13 +60,13 @@ def _read_pairs(path: Path) -> pl.DataFrame:
 def _identify(keys: pl.Series, model_variants: pl.DataFrame) -> pl.DataFrame:
     """The variant that each key stands for, with the models' rsID where the key is a position."""
     named = keys.to_frame("id").join(model_variants.unique("id", keep="none"), on="id", maintain_order="left")
-    others = keys.filter(~keys.is_in(named["id"].implode())).to_frame("id")
+    others = keys.to_frame("id").join(named, on="id", how="anti", maintain_order="left")
     others = others.with_columns(pl.col("id").str.extract_groups(_VAR_ID).struct.unnest(), key="id")
     site = ["chromosome", "position", "effect_allele", "other_allele"]
-    rsids = model_variants.sort("id").unique(site, keep="first").rename({"id": "rsid"})
-    placed = normalise_variants(others.drop_nulls("effect_allele")).join(
-        rsids, on=site, how="left", maintain_order="left"
-    )
+    placed = normalise_variants(others.drop_nulls("effect_allele"))
+    near = model_variants.filter(pl.col("position").is_in(placed["position"].implode()))
+    rsids = near.sort("id").unique(site, keep="first").rename({"id": "rsid"})
+    placed = placed.join(rsids, on=site, how="left", maintain_order="left")
     parts = named.with_columns(key="id"), placed.with_columns(id=pl.coalesce("rsid", "id"))
     return pl.concat(part.select(*VARIANT, "key") for part in parts)
 

@@ -23,6 +23,8 @@ from grexkit.workflows.inputs import File, MatchOn, WeightsInput, load_matching,
 from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.recording import recorded
 
+_GENES_PER_BATCH = 100
+
 
 @dataclass(frozen=True)
 class Conversion:
@@ -168,10 +170,16 @@ def _in_one_orientation(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _covariances(rows: pl.DataFrame, panel: Panel) -> Iterator[pl.DataFrame]:
-    """For each gene, ``GENE RSID1 RSID2 VALUE`` of its effect alleles' dosages."""
-    for (gene,), part in rows.partition_by("gene", as_dict=True).items():
-        scale, (first, second) = panel.sds(part["row"].to_numpy()) * part["sign"].to_numpy(), np.triu_indices(len(part))
-        values = panel.correlation(part["row"].to_numpy()) * np.outer(scale, scale)
+    """``GENE RSID1 RSID2 VALUE`` of the effect alleles' dosages, some genes at a time."""
+    places, signs = rows["row"].to_numpy(), rows["sign"].to_numpy()
+    genes = rows.with_row_index().group_by("gene", maintain_order=True).agg("index")
+    for batch in genes.iter_slices(_GENES_PER_BATCH):
+        pairs = []
+        for own in map(np.array, batch["index"].to_list()):
+            scale, (first, second) = panel.sds(places[own]) * signs[own], np.triu_indices(len(own))
+            values = panel.correlation(places[own]) * np.outer(scale, scale)
+            pairs.append((own[first], own[second], values[first, second]))
+        first, second, values = map(np.concatenate, zip(*pairs, strict=True))
         yield pl.DataFrame(
-            {"GENE": gene, "RSID1": part["rsid"][first], "RSID2": part["rsid"][second], "VALUE": values[first, second]}
+            {"GENE": rows["gene"][first], "RSID1": rows["rsid"][first], "RSID2": rows["rsid"][second], "VALUE": values}
         )

@@ -138,7 +138,9 @@ def _spread(effective: pl.DataFrame, entries: pl.DataFrame, panel: Panel) -> pl.
     stacked = stacked.with_columns(
         **{name: pl.col("weight") * (pl.col("term") == term) for name, term in columns.items()}
     )
-    table = stacked.group_by("model", "row").agg(pl.sum(*columns)).sort("model", "row")
+    key = pl.col("model").cast(pl.Int64) * len(panel.variants) + pl.col("row")
+    table = stacked.with_columns(key=key).sort("key", maintain_order=True)
+    table = table.group_by("key", maintain_order=True).agg(pl.first("model", "row"), pl.sum(*columns)).drop("key")
     return table.with_columns(sd=_sds_of(table["row"], panel))
 
 

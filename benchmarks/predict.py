@@ -1,4 +1,8 @@
-"""Predicted expression from VCF and BGEN, beside MetaXcan's ``Predict.py``."""
+"""Predicted expression from VCF and BGEN, beside MetaXcan's ``Predict.py``.
+
+Both formats are checked against MetaXcan's answer from the VCF. With bgen-reader 4, whose row numbers start again in
+each partition, it reads the wrong variants from a BGEN file.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -22,13 +26,14 @@ def run(folder):
     model = write_predictdb(gene_models(variant_table(N_VARIANTS), N_GENES, 60, rng), folder / "model.db")
 
     for suffix, options in ((".vcf.gz", ["--vcf_mode", "genotyped"]), (".bgen", ["--bgen_use_rsid"])):
-        genotypes, output = f"{prefix}{suffix}", folder / "metaxcan.txt"
+        genotypes, output = f"{prefix}{suffix}", folder / f"metaxcan{suffix}.txt"
         output.unlink(missing_ok=True)
         options += [f"--{suffix.split('.')[1]}_genotypes", genotypes, "--prediction_output", output, "--throw"]
         theirs = measure(*metaxcan, "--model_db_path", model, *options)
         ours = grexkit("predict", genotypes=genotypes, weights=model, format="tsv", out=folder / "ours")
         predicted = pl.read_csv(folder / "ours/predictions.tsv", separator="\t").drop("IID")
-        error = np.abs(predicted.to_numpy() - pl.read_csv(output, separator="\t")[predicted.columns].to_numpy()).max()
+        expected = pl.read_csv(folder / "metaxcan.vcf.gz.txt", separator="\t")[predicted.columns]
+        error = np.abs(predicted.to_numpy() - expected.to_numpy()).max()
         job = f"{N_GENES} genes, {N_PEOPLE:,} people, {N_VARIANTS:,} variants, `{suffix}`"
         yield Row(job, "MetaXcan", theirs.cpu, ours, f"differ by {error:.0e}")
 

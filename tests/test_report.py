@@ -225,6 +225,14 @@ def test_a_gene_is_one_gene_in_any_number_of_tissues(tmp_path, tissues):
     assert "curves-ldl.svg" in report.files
 
 
+def test_associations_are_listed_before_stronger_signs_of_pleiotropy(tmp_path):
+    results = make_results(tests=("linear", "tede")).with_columns(
+        pl.col("neg_log10_p") + 999 * (pl.col("test") == "tede")
+    )
+    tests = [row[1] for row in write(tmp_path, results).rows if row and row[0].startswith("GENE")]
+    assert tests == ["linear"] * 40 + ["tede"] * 40
+
+
 def test_no_results(tmp_path):
     assert "No gene was tested" in write(tmp_path, make_results().clear()).text
 

@@ -243,10 +243,13 @@ def check_overlap(
         cause = "They have no chromosome in common. Give the files of the same chromosomes."
     elif (unmatched["status"] != ABSENT).sum() > len(unmatched) / 2:
         cause = f"The sites are there, but: {unmatched['status'].mode().min()!s}. Check the allele columns."
-    elif unmatched["position"].null_count() > len(unmatched) / 2:
-        cause = f"{names[0]} has no positions, so the IDs must agree. Name the variants alike."
-    elif sizes.get(None, 0) > n_theirs / 2:
-        cause = f"{names[1]} has no positions, so the IDs must agree. Name the variants alike."
+    elif (ours_unplaced := unmatched["position"].null_count() > len(unmatched) / 2) or sizes.get(
+        None, 0
+    ) > n_theirs / 2:
+        cause = (
+            f"{names[0 if ours_unplaced else 1]} has no positions, so the IDs must agree. "
+            "Check that both name variants alike, and cover the same chromosomes as densely."
+        )
     else:
         cause = "They may be on different genome builds (--chain lifts a GWAS), or the second may not be imputed."
     raise InputError(

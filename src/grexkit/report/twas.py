@@ -82,8 +82,8 @@ def _summary(results: pl.DataFrame) -> Section:
 
 
 def _top_results(results: pl.DataFrame) -> Section:
-    top = results
-    caption = "All results, strongest first, as in results.tsv."
+    top = results = results.sort(pl.col("test") == "tede", maintain_order=True)  # a warning is not a finding
+    caption = "All results, with the strongest associations first."
     if results.height > MOST_ROWS:
         each = max(1, MOST_ROWS // results["trait"].n_unique())
         top = results.filter(pl.int_range(pl.len()).over("trait") < each)

@@ -1,7 +1,8 @@
 """Tail probabilities of a logistic score, accurate when cases are few (Dey et al. 2017)."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # which loads scipy.optimize only when it is used
+from scipy import special
 
 from grexkit.runtime.arrays import Floats
 from grexkit.stats.pvalues import normal_log_p
@@ -39,7 +40,7 @@ def _upper_tail(z: float, x: Floats, log_odds: Floats, risk: Floats) -> float:
     upper = z
     while slope(upper) < 0:
         upper *= 2
-    t = optimize.brentq(slope, 0, upper, rtol=1e-8)
+    t = scipy.optimize.brentq(slope, 0, upper, rtol=1e-8)
     tilted = special.expit(log_odds + t * x)
     k = (np.logaddexp(0, log_odds + t * x) + np.log1p(-risk)).sum() - t * centre
     w = np.sqrt(2 * (t * z - k))

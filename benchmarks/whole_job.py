@@ -26,5 +26,5 @@ def run(folder):
     costs = {"`train`, 3,880 genes, 600 people": prepare(folder, genes=3_880)}
     for trait, kind in (("trait", "quantitative"), ("disease", "binary")):
         options = twas_options(folder) | {"trait": trait, "train_trait": ["trait", "proxy1", "proxy2"]}
-        costs[f"`twas`, every test and the report, {kind}"] = command("twas", **options, threads=2)
+        costs[f"`twas`, the default tests and the report, {kind}"] = command("twas", **options, threads=2)
     yield from starmap(whole_job_row, costs.items())

@@ -19,7 +19,7 @@ MIN_IMPUTATION_R2 = 0.5
 AT_ODDS = "its z-score is at odds with those of its proxies"
 
 _MOST_PROXIES = 20
-_STRONG_LD, _CLEAR_Z = 0.9, 2.0
+_STRONG_LD, CLEAR_Z = 0.9, 2.0
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,10 @@ def is_at_odds(row: int, z: Floats, panel: Panel) -> bool:
 
     That is how a mislabelled allele looks. A true effect on one of two variants in such LD would show in both.
     """
-    if not abs(z[row]) > _CLEAR_Z:
+    if not abs(z[row]) > CLEAR_Z:
         return False
     others = panel.neighbours(row)
-    others = others[np.abs(z[others]) > _CLEAR_Z]
+    others = others[np.abs(z[others]) > CLEAR_Z]
     r = panel.correlation(np.array([row]), others)[0]
     agreement = np.sign(r * z[others] * z[row])[np.abs(r) >= _STRONG_LD]
     return len(agreement) > 0 and agreement.sum() <= 0

@@ -239,13 +239,12 @@ def check_overlap(
             account.warn(f"Only {summary}.")
         return
     unmatched = (ours if len(ours) else matches).filter(pl.col("row").is_null())
+    ours_unplaced = unmatched["position"].null_count() > len(unmatched) / 2
     if ours.is_empty():
         cause = "They have no chromosome in common. Give the files of the same chromosomes."
     elif (unmatched["status"] != ABSENT).sum() > len(unmatched) / 2:
         cause = f"The sites are there, but: {unmatched['status'].mode().min()!s}. Check the allele columns."
-    elif (ours_unplaced := unmatched["position"].null_count() > len(unmatched) / 2) or sizes.get(
-        None, 0
-    ) > n_theirs / 2:
+    elif ours_unplaced or sizes.get(None, 0) > n_theirs / 2:
         cause = (
             f"{names[0 if ours_unplaced else 1]} has no positions, so the IDs must agree. "
             "Check that both name variants alike, and cover the same chromosomes as densely."

@@ -21,7 +21,7 @@ class Heritability(NamedTuple):
     h2_se: float
 
 
-def unbiased(ld_scores: Floats, n_in_window: Floats, n_people: int) -> Floats:
+def unbiased(ld_scores: Floats, n_in_window: Floats | int, n_people: int) -> Floats:
     """Take from each r^2 what sampling adds to it, ``(1 - r^2) / (n - 2)``."""
     return ld_scores - (n_in_window - ld_scores) / (n_people - 2)
 

@@ -12,6 +12,7 @@ import polars as pl
 from scipy import special
 
 from grexkit.genetics.genotypes import Genotypes, blocks_of, centre, summarise
+from grexkit.genetics.ldsc import unbiased
 from grexkit.genetics.regions import PositionIndex
 from grexkit.genetics.scoring import ScoreMatrix, score
 from grexkit.runtime.arrays import Floats, Ints
@@ -74,6 +75,6 @@ def _tag(genotypes: Genotypes, task: tuple[ScoreMatrix, list[Ints]]) -> tuple[Fl
         means = summarise(dosages).means
         is_common = np.abs(means - 1) < 1 - 2 * _COMMON - 1e-12
         r2 = (predictions @ to_unit_length(centre(dosages, means)).T) ** 2
-        sums += np.sum(r2 - (1 - r2) / (n_people - 2), axis=1, where=is_near[:, block] & is_common)
+        sums += np.sum(unbiased(r2, 1, n_people), axis=1, where=is_near[:, block] & is_common)
         n_common += int(is_common.sum())
     return sums, n_common, len(rows)

@@ -21,7 +21,7 @@ Wanted: TypeAlias = Callable[[pl.Series, pl.Series], pl.Series]
 _TEXT = ("chromosome", "id", "site", "effect_allele", "other_allele", "test")
 _NOT_FINITE = [sign + word for sign in ("", "-") for word in ("inf", "Inf", "INF", "Infinity", "nan", "NaN")]
 _SAMPLE, _ENOUGH_TO_JUDGE = 20_000, 20  # rows from which to check the statistics against each other
-_EXAMPLES = 5  # rows of each batch that are kept although unwanted, for messages to show
+N_EXAMPLES = 5  # rows of each batch that are kept although unwanted, for messages to show
 _VCF_FIELDS = ("ES", "SE", "LP", "EZ", "AF", "SS", "NC")
 
 
@@ -73,7 +73,7 @@ def _skip_unwanted(table: Table, layout: Layout, wanted: Wanted | None) -> tuple
         return table, {}
     positions = table.integers(columns["position"])
     ids = _plain_ids(table.text(columns["id"])) if "id" in columns else positions.cast(pl.String).clear(len(table))
-    is_kept = wanted(ids, positions) | positions.is_null() | (pl.int_range(len(table), eager=True) < _EXAMPLES)
+    is_kept = wanted(ids, positions) | positions.is_null() | (pl.int_range(len(table), eager=True) < N_EXAMPLES)
     counts = table.text(columns["chromosome"]).filter(~is_kept).alias("name").value_counts()
     counts = counts.group_by(normalise_chromosome(pl.col("name"))).agg(pl.sum("count"))
     return table.take(is_kept.arg_true().to_numpy()), dict(counts.rows())

@@ -26,12 +26,16 @@ def weighted_gram(rows: Floats, weights: Floats | Mask) -> Floats:
     return gram
 
 
-def inverse_root(gram: Floats) -> Floats:
-    """A matrix ``R`` with ``R G R' = I`` and as many rows as ``G`` has rank; ``R'R`` is a generalised inverse."""
+def inverse_root(gram: Floats, *, negligible: float = 1e-7, condition_number: float = np.inf) -> Floats:
+    """A matrix ``R`` with ``R G R' = I`` and as many rows as ``G`` has rank; ``R'R`` is a generalised inverse.
+
+    Variables shorter than ``negligible`` times the longest take no part. A finite ``condition_number`` also drops the
+    principal components whose eigenvalue is that many times below the largest.
+    """
     scale = np.sqrt(np.diag(gram).clip(0))
-    scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 1e-7 * scale.max(initial=0))
+    scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > negligible * scale.max(initial=0))
     values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
-    kept = values > ALIASED
+    kept = values > max(values.max(initial=0) / condition_number, ALIASED)
     return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T * scale)
 
 

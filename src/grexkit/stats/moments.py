@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from grexkit.runtime.arrays import Floats
+from grexkit.stats.linalg import inverse_root
 
 CONDITION_NUMBER = 30
 
@@ -24,8 +23,4 @@ def leading_components(gram: Floats) -> Floats:
     A component is kept if its eigenvalue is at least the largest over :data:`CONDITION_NUMBER`. Constant variables
     take no part.
     """
-    lengths = np.sqrt(np.diag(gram))
-    scale = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 1e-9 * lengths.max(initial=0))
-    values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
-    kept = values > max(values[-1] / CONDITION_NUMBER, 1e-9)
-    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T * scale)
+    return inverse_root(gram, negligible=1e-9, condition_number=CONDITION_NUMBER)

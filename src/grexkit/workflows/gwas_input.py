@@ -11,14 +11,12 @@ import polars as pl
 from grexkit.genetics.panel import count_by_chromosome
 from grexkit.genetics.sumstats import STATISTICS, Sumstats
 from grexkit.genetics.variants import variant_labels
-from grexkit.io.sumstats import Batch, Wanted, read_sumstats
+from grexkit.io.sumstats import N_EXAMPLES, Batch, Wanted, read_sumstats
 from grexkit.io.sumstats_columns import KEYS, parse_overrides
 from grexkit.io.tables import Table, read_table_in_batches
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.inputs import File, TableInput, require
-
-_EXAMPLES = 5  # rows that are kept although they match nothing, for messages to show
 
 
 class GwasOptions(NamedTuple):
@@ -55,7 +53,7 @@ def load_sumstats(
     sizes: Counter[str | None] = Counter()
     parts = []
     for rows, n_skipped in batches:
-        is_example = pl.int_range(len(rows), eager=True) < _EXAMPLES
+        is_example = pl.int_range(len(rows), eager=True) < N_EXAMPLES
         parts.append(rows.filter(wanted(rows["id"], rows["position"]) | is_example) if wanted else rows)
         sizes.update(count_by_chromosome(rows))
         sizes.update(n_skipped)

@@ -171,18 +171,16 @@ class SummaryAnalysis:
         entries = self.design.filter(pl.col("linear") != 0).join(usable, on="model").sort("key")
         model, row, z, weight = (entries[name].to_numpy() for name in ("model", "row", "z", "linear"))
         runs = entries["key"].rle().struct.unnest()
-        ends = dict(
-            zip(
-                runs["value"], zip(runs["len"].cum_sum() - runs["len"], runs["len"].cum_sum(), strict=True), strict=True
-            )
-        )
+        spans = {
+            key: slice(end - size, end) for size, key, end in runs.with_columns(end=pl.col("len").cum_sum()).rows()
+        }
         sizes = self._sums["size"].to_numpy()
         genes = models.sort("problem:linear", "model").unique("key", keep="first", maintain_order=True)
         for number, reason, key in genes.iter_rows():
             if reason:
                 yield number, *Row("multi-tissue", reason)
                 continue
-            own = slice(*ends[key])
+            own = spans[key]
             rows, first, place = np.unique(row[own], return_index=True, return_inverse=True)
             tissues, tissue = np.unique(model[own], return_inverse=True)
             weights = np.zeros((len(tissues), len(rows)))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.alignment import NO_VARIANTS, Alignment
-from grexkit.genetics.evidence import AT_ODDS, RIDGE, Evidence, impute, is_at_odds
+from grexkit.genetics.evidence import AT_ODDS, CLEAR_Z, RIDGE, Evidence, impute, is_at_odds
 from grexkit.genetics.panel import Panel
 from grexkit.genetics.regions import PositionIndex
 from grexkit.genetics.weights import LINEAR, QUADRATIC
@@ -52,7 +52,7 @@ def plan(alignment: Alignment, panel: Panel, evidence: Evidence, *, check: bool,
     entries = _per_sd(alignment, panel)
     rows = entries["row"].unique().sort().to_numpy()
     if check:
-        clear = rows[np.abs(evidence.z[rows]) > 2]
+        clear = rows[np.abs(evidence.z[rows]) > CLEAR_Z]
         flags = _for_each(partial(is_at_odds, z=evidence.z, panel=panel), clear, threads, "Checking z-scores")
         evidence = evidence.without(clear[np.array(flags, dtype=bool)], AT_ODDS)
     missing = rows[np.isnan(evidence.z[rows])] if fill and panel.is_complete else rows[:0]

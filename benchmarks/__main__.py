@@ -18,6 +18,10 @@ NAMES = (
     "mixed_model",
     "ld",
     "all_tissues",
+    "gwas",
+    "prs",
+    "imputation",
+    "whole_prs",
 )
 
 

@@ -44,6 +44,18 @@ def write_bed(prefix, n_variants, n_people, blocks):
     return prefix
 
 
+def with_map(prefix, cm_per_variant=0.0045, n_chromosomes=1):
+    """Space a fileset's variants evenly, by default as on chromosome 22 at HapMap3's density, and return them."""
+    names = ["chromosome", "id", "cm", "position", "effect_allele", "other_allele"]
+    bim = pl.read_csv(f"{prefix}.bim", separator="\t", has_header=False, new_columns=names, infer_schema=False)
+    row, each = pl.row_index().cast(int), len(bim) // n_chromosomes
+    bim = bim.with_columns(
+        chromosome=1 + row // each, cm=(1 + row % each) * cm_per_variant, position=(1 + row % each) * 2_100
+    )
+    bim.write_csv(f"{prefix}.bim", separator="\t", include_header=False)
+    return bim
+
+
 def gene_models(variants, n_genes, per_gene, rng):
     """Each gene has weights on some of 200 consecutive variants."""
     starts = np.linspace(0, len(variants) - 200, n_genes).astype(int)

@@ -3,13 +3,11 @@
 import shutil
 
 import numpy as np
-import polars as pl
 
-from benchmarks.inputs import linked_blocks, write_bed
+from benchmarks.inputs import linked_blocks, with_map, write_bed
 from benchmarks.timing import PEER_SCRIPTS, Row, grexkit, location, measure, reported
 
 N_PEOPLE, N_VARIANTS = 2_000, 20_000
-BASES_PER_VARIANT, CM_PER_VARIANT = 2_100, 0.0045  # as on chromosome 22 at HapMap3's density
 
 
 def run(folder):
@@ -17,11 +15,7 @@ def run(folder):
     prefix = write_bed(
         folder / "panel", N_VARIANTS, N_PEOPLE, linked_blocks(N_VARIANTS, N_PEOPLE, np.random.default_rng(0))
     )
-    bim, number = pl.read_csv(f"{prefix}.bim", separator="\t", has_header=False), pl.int_range(1, N_VARIANTS + 1)
-    bim = bim.with_columns(
-        (number * CM_PER_VARIANT).alias(bim.columns[2]), (number * BASES_PER_VARIANT).alias(bim.columns[3])
-    )
-    bim.write_csv(f"{prefix}.bim", separator="\t", include_header=False)
+    with_map(prefix)
 
     shutil.rmtree(folder / "magenpy", ignore_errors=True)
     theirs = reported(measure(python, PEER_SCRIPTS / "ld.py", prefix, folder / "magenpy"))[0][0]

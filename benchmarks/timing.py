@@ -62,8 +62,10 @@ class Row(NamedTuple):
         return f"| {self.job} | {self.peer}: {_seconds(self.theirs)} | {' | '.join(ours)} | {self.check} |"
 
 
-def whole_job_row(job, cost):
-    return f"| {job} | | {cost.wall:.0f} s on two cores ({cost.cpu:.0f} s of CPU), {cost.gigabytes:.1f} GB | | |"
+def whole_job_row(job, cost, check=""):
+    return (
+        f"| {job} | | {cost.wall:.0f} s on two cores ({cost.cpu:.0f} s of CPU), {cost.gigabytes:.1f} GB | | {check} |"
+    )
 
 
 def measure(*command):
@@ -83,7 +85,7 @@ def measure(*command):
 
 def command(name, **options):
     """The cost of a grexkit command."""
-    words = [name, "--force"]
+    words = [*name.split(), "--force"]
     for option, value in ({"threads": 1} | options).items():
         flag = f"--{'no-' * (value is False)}{option.replace('_', '-')}"
         words += [flag, *([] if isinstance(value, bool) else value if isinstance(value, list) else [value])]
@@ -93,8 +95,15 @@ def command(name, **options):
 def grexkit(name, **options):
     """Time a function, which also compiles its kernels and caches its files, and then its command."""
     arguments = json.dumps({"threads": 1, "force": True} | options, default=str)
-    library = reported(measure(sys.executable, "-c", _CALL_TWICE, name, arguments))[-1][0]
+    library = reported(measure(sys.executable, "-c", _CALL_TWICE, name.replace(" ", "_"), arguments))[-1][0]
     return Ours(command(name, **options).cpu, library)
+
+
+def kept(path, time_peer):
+    """The CPU seconds of a peer that takes minutes. They are kept in the work folder, beside its output."""
+    if not path.exists():
+        path.write_text(json.dumps(time_peer()))
+    return json.loads(path.read_text())
 
 
 def program(name):

@@ -12,6 +12,15 @@ _COMMANDS = {
     "train": "Train a model of each gene or protein from the variants around it.",
     "predict": "Predict expression, protein levels or polygenic scores.",
     "twas": "Test predicted levels against traits, in people or from summary statistics.",
+    "qc": "Filter people and variants, prune, and find ancestry, relatives and principal components.",
+    "gwas": "Test each variant against a trait.",
+    "prs": "Fit a polygenic score to a GWAS.",
+    "score": "Compute polygenic scores, adjust them for ancestry and evaluate them.",
+    "impute": "Impute a trait that a cohort lacks.",
+    "impute ls": "Impute a trait from a GWAS by least squares.",
+    "impute proxy": "Impute disease status from family history.",
+    "impute prs": "Take a polygenic score as an imputed trait.",
+    "impute compare": "Compare imputed traits with each other and with a GWAS.",
     "check": "Say how summary statistics are read and matched, and standardise them.",
     "ld": "Store the linkage disequilibrium of genotypes.",
     "heritability": "Estimate SNP heritability by LD score regression.",
@@ -30,7 +39,12 @@ def build_app() -> App:
         result_action="return_none",
     )
     for place, (name, summary) in enumerate(_COMMANDS.items()):
-        app.command(f"grexkit.cli.commands:{name}", name=name, help=summary, sort_key=place)
+        *group, word = name.split()
+        if any(other.startswith(f"{name} ") for other in _COMMANDS):
+            app.command(App(name=name, help=summary, sort_key=place))
+        else:
+            function = f"grexkit.cli.commands:{name.replace(' ', '_')}"
+            (app[group[0]] if group else app).command(function, name=word, help=summary, sort_key=place)
     return app
 
 

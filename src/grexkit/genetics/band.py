@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.genotypes import Genotypes, centre, summarise
-from grexkit.genetics.variants import chromosome_order
+from grexkit.genetics.variants import VARIANT, chromosome_order
 from grexkit.runtime.arrays import Floats, Ints, kernel
 from grexkit.runtime.tasks import run_tasks
 
 BASES_PER_CM = 1_000_000
 """Where genotypes carry no genetic map."""
+WINDOW_CM = 3
 
 _VALUES_PER_TILE = 2**24
 _MOST_PER_TILE = 256
@@ -99,7 +100,19 @@ class Totals:
         """Each variant's sum of r^2 over its window, itself included."""
         return np.asarray(1 + self._ahead + self._behind)
 
-    def weakest_cuts(self, ends: Ints) -> Ints:
+    def describe(self, variants: pl.DataFrame, band: Band, starts: Ints | None = None) -> pl.DataFrame:
+        """The table of an LD store, for the band's variants. Blocks begin at ``starts``, or where LD is weakest."""
+        starts = self._weakest_cuts(band.ends) if starts is None else starts
+        return variants.select(*VARIANT).with_columns(
+            frequency=self.means / 2,
+            sd=self.sds,
+            ld_score=self.ld_scores,
+            n_in_window=band.n_in_window,
+            block=np.searchsorted(starts, np.arange(len(variants)), side="right") - 1,
+            n_stored=np.diff(band.offsets),
+        )
+
+    def _weakest_cuts(self, ends: Ints) -> Ints:
         """The first variants of blocks that lie whole within the band, each cut where the least r^2 crosses."""
         crossing = np.append(0, np.cumsum(self._ahead - self._behind))  # the r^2 that a cut before each variant parts
         starts = [0]

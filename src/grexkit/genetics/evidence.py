@@ -17,6 +17,7 @@ RIDGE = 0.1
 """Added to the diagonal of the LD matrix when imputing, for the panel's difference from the GWAS's own people."""
 MIN_IMPUTATION_R2 = 0.5
 AT_ODDS = "its z-score is at odds with those of its proxies"
+SMALL_SAMPLE = "its sample is under half of the full one"
 
 _MOST_PROXIES = 20
 _STRONG_LD, CLEAR_Z = 0.9, 2.0
@@ -74,16 +75,18 @@ def gather_evidence(
     return Evidence(arrays[0], arrays[1], arrays[2], arrays[3], matches.select(row="panel_row", status="status"))
 
 
-def without_small_samples(evidence: Evidence, gwas: Sumstats, account: Account) -> Evidence:
-    """Leave out variants measured in under half of the full sample, whose z-scores do not follow the LD.
+def full_sample(n: Floats) -> float:
+    """The 90th percentile of sample sizes, so that a few variants with many more people do not oust the rest."""
+    return float(pl.Series(n).fill_nan(None).quantile(0.9, "higher") or 0)
 
-    The full sample is the 90th percentile, so that a few variants with many more people do not oust the rest.
-    """
-    full = gwas.variants.select(pl.col("n").quantile(0.9, "higher")).item() or 0
+
+def without_small_samples(evidence: Evidence, gwas: Sumstats, account: Account) -> Evidence:
+    """Leave out variants measured in under half of the full sample, whose z-scores do not follow the LD."""
+    full = full_sample(gwas.variants["n"].to_numpy())
     small = np.flatnonzero(evidence.n < full / 2)
     if len(small) > 0.05 * np.count_nonzero(~np.isnan(evidence.z)):
         account.warn(f"Variants of {gwas.source} left out for a sample size under half of {full:,.0f}: {len(small):,}.")
-    return evidence.without(small, "its sample is under half of the full one")
+    return evidence.without(small, SMALL_SAMPLE)
 
 
 def compare_sds(evidence: Evidence, rows: Ints, sds: Floats, names: tuple[str, str], account: Account) -> None:

@@ -172,6 +172,25 @@ def centred_products(dosages: Dosages, means: Floats, values: Floats) -> Floats:
     return products
 
 
+def centred_squares(dosages: Dosages, means: Floats) -> Floats:
+    """Each row's sum of ``centre(dosages, means) ** 2``, without the centred copy."""
+    squares = np.empty(len(dosages))
+    _square(dosages, means, squares, np.int32(0) if dosages.dtype == np.int8 else np.float64(0))
+    return squares
+
+
+@kernel
+def _square(dosages: Dosages, means: Floats, out: Floats, zero: Any) -> None:
+    narrow = type(zero)
+    for j in range(len(dosages)):
+        squares, total, n_called = zero, zero, np.int32(0)
+        for i in range(dosages.shape[1]):
+            value = narrow(max(dosages[j, i], 0))
+            squares, total = narrow(squares + value * value), narrow(total + value)
+            n_called = np.int32(n_called + (dosages[j, i] >= 0))
+        out[j] = max(squares - means[j] * (2 * total - means[j] * n_called), 0)
+
+
 @kernel
 def _sum_calls(dosages: Dosages, sums: Floats, n_missing: Ints, zero: Any) -> None:
     narrow = type(zero)  # Numba widens integer sums to 64 bits unless told otherwise, which is four times slower

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from grexkit.genetics.band import Band, Totals, strips
+from grexkit.genetics.genotypes import Genotypes
 from grexkit.genetics.panel import NEIGHBOURHOOD, count_by_chromosome
 from grexkit.genetics.regions import PositionIndex
 from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
@@ -28,15 +30,33 @@ class LdStore:
     is_complete = True
 
     def __init__(
-        self, source: str, variants: pl.DataFrame, correlations: NDArray[Any], n_people: int, ancestry: str | None
+        self,
+        source: str,
+        variants: pl.DataFrame,
+        correlations: NDArray[Any],
+        n_people: int | None,
+        ancestry: str | None,
     ) -> None:
         self.source, self.variants, self.n_people, self.ancestry = source, variants, n_people, ancestry
         self.n_by_chromosome: Mapping[str | None, int] = count_by_chromosome(variants)
-        self._correlations, self._unit = np.asarray(correlations), 1 / full_scale(correlations.dtype)
-        self._offsets = np.append(0, np.cumsum(variants["n_stored"].to_numpy(), dtype=np.int64))
+        self.correlations, self._unit = np.asarray(correlations), 1 / full_scale(correlations.dtype)
+        self.offsets = np.append(0, np.cumsum(variants["n_stored"].to_numpy(), dtype=np.int64))
         chromosomes = variants["chromosome"].rle_id().to_numpy().astype(np.int64)
         self._places = chromosomes * 2**40 + variants["position"].to_numpy()
         self._sds, self._index = variants["sd"].to_numpy(), PositionIndex(variants)
+
+    @classmethod
+    def compute(cls, genotypes: Genotypes, band: Band, threads: int) -> "LdStore":
+        """Hold a band in memory, in 16 bits."""
+        totals, offsets = Totals(len(band.rows)), band.offsets
+        correlations = np.empty(offsets[-1], dtype=np.int16)
+        for strip in strips(genotypes, band, threads):
+            correlations[offsets[strip.start] :][: len(strip.correlations)] = quantise(
+                strip.correlations, np.dtype(np.int16)
+            )
+            totals.add(strip)
+        variants = totals.describe(genotypes.variants[band.rows], band)
+        return cls(genotypes.people.source, variants, correlations, len(genotypes.people.ids), None)
 
     def prefetch(self, rows: Ints) -> None:
         """Do nothing: the store has random access."""
@@ -57,8 +77,8 @@ class LdStore:
     def correlation(self, rows: Ints, others: Ints | None = None) -> Floats:
         """Of ``rows`` with ``others``, or with themselves; NaN for two that are close but not stored."""
         return _look_up(
-            self._correlations,
-            self._offsets,
+            self.correlations,
+            self.offsets,
             self._places,
             self._sds,
             self._unit,
@@ -75,6 +95,11 @@ class LdStore:
 def full_scale(dtype: np.dtype[Any]) -> int:
     """What a correlation of 1 is stored as."""
     return int(np.iinfo(dtype).max) if dtype.kind == "i" else 1
+
+
+def quantise(correlations: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Put correlations in the type that they are stored in."""
+    return (np.rint(correlations * full_scale(dtype)) if dtype.kind == "i" else correlations).astype(dtype)
 
 
 @kernel

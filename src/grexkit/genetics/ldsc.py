@@ -21,9 +21,17 @@ class Heritability(NamedTuple):
     h2_se: float
 
 
-def unbiased(ld_scores: Floats, n_in_window: Floats | int, n_people: int) -> Floats:
-    """Take from each r^2 what sampling adds to it, ``(1 - r^2) / (n - 2)``."""
-    return ld_scores - (n_in_window - ld_scores) / (n_people - 2)
+class _Fit(NamedTuple):
+    """``estimates`` are the intercept and the slope; ``replicates`` has a row of them without each block."""
+
+    estimates: Floats
+    replicates: Floats
+    fitted: Floats
+
+
+def unbiased(ld_scores: Floats, n_in_window: Floats | int, n_people: int | None) -> Floats:
+    """Take from each r^2 what sampling adds to it, ``(1 - r^2) / (n - 2)``, if the size of the sample is known."""
+    return ld_scores - (n_in_window - ld_scores) / (n_people - 2) if n_people else ld_scores
 
 
 def ld_score_regression(chi2: Floats, ld_scores: Floats, n: Floats, n_variants: int) -> Heritability:
@@ -37,32 +45,62 @@ def ld_score_regression(chi2: Floats, ld_scores: Floats, n: Floats, n_variants: 
     n_variants
         ``M``, the number of variants that the LD scores were summed over.
     """
-    chi2, x, overlap = chi2 + 1e-8, n * ld_scores / n_variants, np.maximum(ld_scores, 1)
-    small = chi2 < _INTERCEPT_BELOW
-    line = np.array([np.ones(len(x)), x])
-    first = np.zeros(len(x))
-    (intercept, _), first[small] = _reweight(line[:, small], chi2[small], 0, overlap[small])
-    (h2,), second = _reweight(x[None], chi2, intercept, overlap)
-
-    edges = np.arange(_JACKKNIFE_BLOCKS) * len(x) // _JACKKNIFE_BLOCKS
-
-    def without_each_block(terms: Floats) -> Floats:
-        sums = np.add.reduceat(terms, edges, axis=-1)
-        return np.asarray(np.moveaxis(sums.sum(axis=-1, keepdims=True) - sums, -1, 0))
-
-    grams, cross = without_each_block(line[:, None] * line * first), without_each_block(line * first * chi2)
-    intercepts = np.linalg.solve(grams, cross[:, :, None])[:, 0, 0]
-    xy, x1, xx = without_each_block(second * x * np.array([chi2, line[0], x])).T
-    errors = np.sqrt((_JACKKNIFE_BLOCKS - 1) * np.var([intercepts, (xy - intercepts * x1) / xx], axis=1))
+    fit = _fit_one(chi2, ld_scores, n, n_variants)
+    (intercept, h2), errors = fit.estimates, _jackknife_error(fit.replicates)
     return Heritability(float(intercept), float(errors[0]), float(h2), float(errors[1]))
 
 
-def _reweight(design: Floats, chi2: Floats, offset: float, overlap: Floats) -> tuple[Floats, Floats]:
-    """Weighted least squares of ``chi2 - offset``, refitted until its fitted values settle. Returns the weights too."""
-    fitted, change = chi2, np.inf
+def error_correlation(z: Floats, n: Floats, ld_scores: Floats, n_variants: int) -> tuple[float, float]:
+    """The correlation between the errors of two GWAS, which shared people cause, and its standard error.
+
+    This is the intercept of ``E[z1 z2] = a12 + rho sqrt(N1 N2) l / M``, less the part that population structure
+    explains if it is alike in both: ``sqrt(N1 N2) (a1 + a2 - 2) / (N1 + N2)``. ``z`` and ``n`` have a row for each.
+    """
+    one, two = (_fit_one(z[i] ** 2, ld_scores, n[i], n_variants) for i in range(2))
+    line, product = np.array([np.ones(len(ld_scores)), np.sqrt(n[0] * n[1]) * ld_scores / n_variants]), z[0] * z[1]
+    small, variance = (z**2 < _INTERCEPT_BELOW).all(axis=0), one.fitted * two.fitted
+    weights = np.zeros(len(product))
+    (cross, _), weights[small] = _reweight(line[:, small], product[small], 0, ld_scores[small], variance[small])
+    first, second = np.median(n, axis=1)
+    structure = np.sqrt(first * second) / (first + second)
+    estimate = cross - structure * (one.estimates[0] + two.estimates[0] - 2)
+    replicates = _intercepts(line, product, weights) - structure * (one.replicates[:, 0] + two.replicates[:, 0])
+    return float(estimate), float(_jackknife_error(replicates))
+
+
+def _fit_one(chi2: Floats, ld_scores: Floats, n: Floats, n_variants: int) -> _Fit:
+    chi2, x = chi2 + 1e-8, n * ld_scores / n_variants
+    small, line, first = chi2 < _INTERCEPT_BELOW, np.array([np.ones(len(x)), x]), np.zeros(len(x))
+    (intercept, _), first[small] = _reweight(line[:, small], chi2[small], 0, ld_scores[small])
+    (h2,), second = _reweight(x[None], chi2, intercept, ld_scores)
+    intercepts = _intercepts(line, chi2, first)
+    xy, x1, xx = _without_each_block(second * x * np.array([chi2, line[0], x])).T
+    replicates = np.column_stack([intercepts, (xy - intercepts * x1) / xx])
+    return _Fit(np.array([intercept, h2]), replicates, np.maximum(intercept + h2 * x, 0.5))
+
+
+def _intercepts(line: Floats, y: Floats, weights: Floats) -> Floats:
+    grams, cross = _without_each_block(line[:, None] * line * weights), _without_each_block(line * weights * y)
+    return np.asarray(np.linalg.solve(grams, cross[:, :, None])[:, 0, 0])
+
+
+def _without_each_block(terms: Floats) -> Floats:
+    sums = np.add.reduceat(terms, np.arange(_JACKKNIFE_BLOCKS) * terms.shape[-1] // _JACKKNIFE_BLOCKS, axis=-1)
+    return np.asarray(np.moveaxis(sums.sum(axis=-1, keepdims=True) - sums, -1, 0))
+
+
+def _jackknife_error(replicates: Floats) -> Floats:
+    return np.asarray(np.sqrt((_JACKKNIFE_BLOCKS - 1) * replicates.var(axis=0)))
+
+
+def _reweight(
+    design: Floats, y: Floats, offset: float, ld_scores: Floats, variance: Floats | float = 0
+) -> tuple[Floats, Floats]:
+    """Weighted least squares of ``y - offset``, refitted until its fitted values settle. Returns the weights too."""
+    fitted, change = y, np.inf
     for _ in range(101):
-        weights = 1 / (fitted**2 * overlap)
-        coefficients = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ (chi2 - offset))[0]
+        weights = 1 / ((variance + fitted**2) * np.maximum(ld_scores, 1))
+        coefficients = np.linalg.lstsq((design * weights) @ design.T, (design * weights) @ (y - offset))[0]
         if change < 1e-6:
             break
         previous, fitted = fitted, offset + coefficients @ design

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.genotypes import Genotypes, blocks_of, centre, summarise
+from grexkit.genetics.genotypes import Genotypes, blocks_of, centre, centred_squares, summarise
 from grexkit.genetics.regions import PositionIndex
 from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.stats.linalg import to_unit_length
@@ -108,7 +108,8 @@ class GenotypePanel:
         """The sample standard deviations of the dosages."""
         sds = np.empty(len(rows))
         for block in blocks_of(len(rows), self.n_people):
-            sds[block] = np.linalg.norm(self._centred(rows[block]), axis=1) / np.sqrt(max(self.n_people - 1, 1))
+            dosages = self.genotypes.read(rows[block])
+            sds[block] = np.sqrt(centred_squares(dosages, summarise(dosages).means) / max(self.n_people - 1, 1))
         return sds
 
     def correlation(self, rows: Ints, others: Ints | None = None) -> Floats:

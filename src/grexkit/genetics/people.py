@@ -62,6 +62,11 @@ def join_people(lists: Sequence[People], account: Account) -> list[Ints]:
     return [shared.replace_strict(key, np.arange(len(key)), return_dtype=pl.Int64).to_numpy() for key in keys]
 
 
+def written_ids(ids: pl.DataFrame) -> pl.DataFrame:
+    """The columns that identify people in a result: ``IID``, and ``FID`` only if it is needed."""
+    return ids.select("IID", "FID") if ids["IID"].is_duplicated().any() else ids.select("IID")
+
+
 def shuffled_ranks(ids: pl.DataFrame, seed: int) -> Ints:
     """Rank people at random, in a way that does not depend on the order of any file."""
     by_id = ids.select(pl.arg_sort_by([name for name in ("IID", "FID") if name in ids.columns])).to_series()

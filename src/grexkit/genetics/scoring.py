@@ -79,6 +79,20 @@ def score(genotypes: Genotypes, matrix: ScoreMatrix) -> Scores:
     return Scores(values, n_filled, variants[n_missing == n_people])
 
 
+def score_dense(genotypes: Genotypes, rows: Ints, weights: Floats, means: Floats | None = None) -> tuple[Floats, Ints]:
+    """``weights @ (dosages - means)`` for weights of shape (scores, rows), and each person's missing calls.
+
+    A missing call adds nothing. By default the means are the cohort's.
+    """
+    n_people = len(genotypes.people.ids)
+    values, n_missing = np.zeros((len(weights), n_people)), np.zeros(n_people, dtype=np.int32)
+    for block in blocks_of(len(rows), n_people):
+        dosages = genotypes.read(rows[block])
+        _add_dense(dosages, weights[:, block], summarise(dosages).means if means is None else means[block], values)
+        _count_missing(dosages, n_missing)
+    return values, n_missing
+
+
 def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fills: Floats, *, out: Floats) -> Ints:
     """For each weight, add ``weight * dosages[row]`` to ``out[score]``. Returns each row's missing calls."""
     complete = Summary(np.zeros(len(dosages)), np.zeros(len(dosages), dtype=np.int64))  # then no mean is needed
@@ -86,15 +100,19 @@ def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fill
     fills = np.where(np.isnan(fills) | (n_missing[rows] == 0), means[rows], fills)
     if len(weights) > len(dosages) * max(_DENSE_ABOVE, len(out) / 10) and np.array_equal(fills, means[rows]):
         dense = np.bincount(scores * len(dosages) + rows, weights, len(out) * len(dosages)).reshape(len(out), -1)
-        for start in range(0, dosages.shape[1], _PEOPLE_PER_TILE):
-            tile = slice(start, start + _PEOPLE_PER_TILE)
-            out[:, tile] += dense @ centre(dosages[:, tile], means)
+        _add_dense(dosages, dense, means, out)
         if n_missing.any():
             out += (dense @ means)[:, None]
     else:
         order = np.argsort(scores, kind="stable")
         _add_sparse(dosages, scores[order], rows[order], weights[order], fills[order], out)
     return n_missing
+
+
+def _add_dense(dosages: Dosages, weights: Floats, means: Floats, out: Floats) -> None:
+    for start in range(0, dosages.shape[1], _PEOPLE_PER_TILE):
+        tile = slice(start, start + _PEOPLE_PER_TILE)
+        out[:, tile] += weights @ centre(dosages[:, tile], means)
 
 
 @kernel

@@ -26,12 +26,18 @@ class Sumstats:
         How many usable rows the whole file has.
     is_case_control
         Whether the numbers of cases and controls, or the effective sample size, are known.
+    has_odds_ratios
+        Whether the file gives its effects as odds ratios.
+    case_variance
+        ``P (1 - P)`` for a share ``P`` of cases, if that is known.
     """
 
     source: str
     variants: pl.DataFrame
     n_by_chromosome: Mapping[str | None, int]
     is_case_control: bool = False
+    has_odds_ratios: bool = False
+    case_variance: float | None = None
 
     def frequencies(self, rows: Ints) -> Floats:
         """Of the effect alleles; NaN where unknown."""

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from grexkit.runtime.arrays import Ints
+from grexkit.runtime.arrays import Ints, Mask
 
 VARIANT = pl.Schema(
     {
@@ -22,6 +22,7 @@ _CHROMOSOME_NAMES = dict.fromkeys(("23", "25", "XY", "PAR1", "PAR2"), "X") | {"2
 _POSITIONAL_ID = r"(?i)^(?:chr)?(?<chromosome>\d{1,2}|X|Y|MT?)[:_-](?<position>\d+)(?:[:_-]|$)"
 _BASES_BY_NUMBER = {"1": "A", "2": "C", "3": "G", "4": "T"}
 _ALLELES = pl.col("effect_allele", "other_allele")
+_SITE = pl.concat_str("chromosome", "position", "other_allele", "effect_allele", separator=":", ignore_nulls=True)
 
 
 def normalise_chromosome(names: pl.Expr) -> pl.Expr:
@@ -59,8 +60,30 @@ def normalise_variants(variants: pl.DataFrame) -> pl.DataFrame:
 
 def variant_labels(variants: pl.DataFrame) -> pl.Series:
     """Name variants for people to read: ``rs11 1:500:A:G``, with the effect allele last."""
-    site = pl.concat_str("chromosome", "position", "other_allele", "effect_allele", separator=":", ignore_nulls=True)
-    return variants.select(pl.concat_str("id", site, separator=" ", ignore_nulls=True)).to_series()
+    return variants.select(pl.concat_str("id", _SITE, separator=" ", ignore_nulls=True)).to_series()
+
+
+def site_names(variants: pl.DataFrame) -> pl.Series:
+    """Name variants by what they are: ``1:500:A:G``, with the effect allele last."""
+    return variants.select(_SITE).to_series()
+
+
+def along_genome(variants: pl.DataFrame, rows: Ints) -> Ints:
+    """Put some rows in an order that depends neither on the file's nor on which allele it counts."""
+    alleles = pl.min_horizontal(_ALLELES), pl.max_horizontal(_ALLELES)
+    order = variants[rows].select(pl.arg_sort_by(*chromosome_order(), "position", "id", *alleles)).to_series()
+    return rows[order.to_numpy()]
+
+
+def by_chromosome(variants: pl.DataFrame) -> list[slice]:
+    """Cut variants that are in order along the genome into chromosomes."""
+    ends = variants["chromosome"].rle().struct["len"].cum_sum().to_list()
+    return list(map(slice, [0, *ends[:-1]], ends))
+
+
+def is_autosomal(variants: pl.DataFrame) -> Mask:
+    """Whether each variant is on a numbered chromosome."""
+    return variants["chromosome"].str.contains(r"^\d+$").fill_null(False).to_numpy()
 
 
 def chromosome_order() -> list[pl.Expr]:

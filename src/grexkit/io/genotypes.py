@@ -8,11 +8,13 @@ from grexkit.runtime.errors import InputError
 
 _MAIN_FILES = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen", ".sample": ".bgen"}
 _SUFFIXES = (".pgen", ".bed", ".bgen", ".vcf.gz", ".vcf.bgz", ".bcf", ".vcf")
+ENDINGS = (*_SUFFIXES, *_MAIN_FILES, ".pvar.zst", ".bgen.bgi")
+"""Of every file that can belong to a set of genotypes."""
 
 
 def is_genotypes(path: Path) -> bool:
     """Whether a file is named like genotypes or one of their companions."""
-    return path.name.lower().endswith((*_SUFFIXES, *_MAIN_FILES))
+    return path.name.lower().endswith(ENDINGS)
 
 
 def find_genotypes(name: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.ld_store import LdStore, full_scale
+from grexkit.genetics.ld_store import LdStore, quantise
 from grexkit.runtime.arrays import Floats
 from grexkit.runtime.errors import InputError
 
@@ -26,7 +26,7 @@ def correlation_writer(folder: Path, size: int, precision: str) -> Iterator[Call
         np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": (size,)})
 
         def append(values: Floats) -> None:
-            file.write((np.rint(values * full_scale(dtype)) if dtype.kind == "i" else values).astype(dtype).data)
+            file.write(quantise(values, dtype).data)
 
         yield append
 
@@ -42,7 +42,9 @@ def read_ld(folder: str | PathLike[str]) -> LdStore:
     """Open stored LD. The correlations stay on disk."""
     folder = Path(folder)
     if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} has no {MANIFEST}. Give the --out folder of grexkit ld, or genotypes.")
+        raise InputError(
+            f"{folder} has no {MANIFEST}. Give the --out folder of grexkit ld, a PRS-CS panel, or genotypes."
+        )
     try:
         manifest = json.loads((folder / MANIFEST).read_text())
         if manifest["version"] > FORMAT_VERSION:

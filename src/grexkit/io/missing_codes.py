@@ -54,6 +54,10 @@ class MissingCodes:
         return [code for name, _, code in parts if not name or simplify(name) == simplify(column)]
 
 
+AS_WRITTEN = MissingCodes(["NA"])
+"""For computed values, none of which is a code."""
+
+
 def _suspect(numbers: Floats) -> int | None:
     """A usual code that stands out: from counts or categories, by lying far below the rest, or by piling up."""
     others = numbers[~np.isin(numbers, _NEGATIVE) & ~np.isnan(numbers)]

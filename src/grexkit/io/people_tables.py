@@ -16,12 +16,26 @@ from grexkit.runtime.errors import InputError, examples
 
 TraitType: TypeAlias = Literal["auto", "binary", "quantitative"]
 
-IID = ("IID", "eid", "f.eid", "sample_id", "sample", "participant_id", "subject_id", "individual_id", "ID_2", "ID")
+IID = (
+    "IID",
+    "eid",
+    "f.eid",
+    "participant.eid",
+    "sample_id",
+    "sample",
+    "participant_id",
+    "subject_id",
+    "individual_id",
+    "ID_2",
+    "ID",
+)
 MOST_LEVELS = 500
+IMPUTED = "imputed"
+"""The name of an imputed trait's column, which is its mark."""
 
 _FID = ("FID", "ID_1")
-_STATUS_WORDS = {"case": "1", "control": "0", "yes": "1", "no": "0", "true": "1", "false": "0"}
-_STATUS_WORDS |= {"affected": "1", "unaffected": "0"}
+STATUS_WORDS = {"case": "1", "control": "0", "yes": "1", "no": "0", "true": "1", "false": "0"}
+STATUS_WORDS |= {"affected": "1", "unaffected": "0"}
 
 
 class Trait(NamedTuple):
@@ -30,6 +44,12 @@ class Trait(NamedTuple):
     name: str
     values: Floats
     binary: bool
+
+
+def is_imputed(name: str) -> bool:
+    """Whether a column is marked as an imputed trait: it is named ``imputed``, or starts or ends with that word."""
+    words = re.findall(r"[a-z0-9]+", name.casefold())
+    return IMPUTED in words[:1] + words[-1:]
 
 
 def people_of(table: Table) -> People:
@@ -57,7 +77,7 @@ def read_trait(table: Table, name: str, codes: MissingCodes, kind: TraitType) ->
     """Read a trait. It is binary if coded 0/1, 1/2 (2 is the case) or in words; ``-9`` then means missing."""
     column = table.require(name)
     name, words = table.names[column], codes.blank(table.words(column), table.names[column])
-    values = table.numbers(column, words.str.to_lowercase().replace(_STATUS_WORDS))
+    values = table.numbers(column, words.str.to_lowercase().replace(STATUS_WORDS))
     if kind != "quantitative" and values.is_in([0.0, 1.0, 2.0, -9.0]).all():
         values = values.replace(-9, None)
     numbers = codes.apply(values.to_numpy(), name, table.source)

@@ -26,9 +26,9 @@ _VCF_FIELDS = ("ES", "SE", "LP", "EZ", "AF", "SS", "NC")
 
 
 class Batch(NamedTuple):
-    """Usable rows, with the columns of a variant and ``z beta se log_p frequency n n_effective``; ``z`` is finite.
+    """Usable rows, with the columns of a variant and ``z beta se log_p frequency n n_effective is_odds_ratio``.
 
-    ``n_skipped`` counts, by chromosome, the rows that were not wanted and so not looked at.
+    ``z`` is finite. ``n_skipped`` counts, by chromosome, the rows that were not wanted and so not looked at.
     """
 
     rows: pl.DataFrame
@@ -171,6 +171,7 @@ def _parse(table: Table, layout: Layout) -> pl.DataFrame:
         n_effective=pl.coalesce(
             numbers("n_effective"), 2 * numbers("half_n_effective"), 4 / (1 / cases + 1 / controls)
         ),
+        is_odds_ratio=odds_ratio.is_not_null(),
         given_z=given_z,
         z_from_p=beta.fill_null(given_z).sign() * pl.Series(normal_score(log_p.to_numpy())).fill_nan(None),
     )

@@ -28,6 +28,7 @@ _BLANKS = " "
 _SEPARATORS = ("\t", ";", ",", "|", _BLANKS)
 _HEADER_WITHIN = 200
 _LINES_PER_BATCH = 500_000
+_WIDE_LINES_PER_BATCH = 5_000
 _LOOKS_LIKE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+$"
 
 
@@ -177,7 +178,12 @@ def read_table(path: Path, keys: Collection[str] = ()) -> Table:
         Column names by which to know the header. If no line has one, it is the first line as wide as the last.
     """
     (table,) = _split_tables(path.name, iter([read_lines(path)]), keys)
-    return replace(table, rows=_check_width(table.source, table.rows, len(table.names)))
+    return _checked(table)
+
+
+def read_wide_table(path: Path, keys: Collection[str]) -> Iterator[Table]:
+    """As :func:`read_table`, a few rows at a time, for a biobank's export with thousands of columns."""
+    return map(_checked, _split_tables(path.name, _line_batches(path, _WIDE_LINES_PER_BATCH), keys))
 
 
 def read_table_in_batches(path: Path, keys: Collection[str], account: Account) -> Iterator[Table]:
@@ -206,11 +212,11 @@ def split_columns(source: str, lines: pl.DataFrame, names: Sequence[str]) -> Tab
     return Table(source, list(names), _check_width(source, rows, len(names)))
 
 
-def write_table(table: pl.DataFrame, path: Path) -> None:
+def write_table(table: pl.DataFrame, path: Path, *, header: bool = True) -> None:
     """Write tab-separated text with ``NA`` for missing values; see :func:`as_text`."""
     with path.open("wb") as file:
         for start in range(0, max(len(table), 1), _LINES_PER_BATCH):
-            file.write(as_text(table.slice(start, _LINES_PER_BATCH), header=start == 0))
+            file.write(as_text(table.slice(start, _LINES_PER_BATCH), header=header and start == 0))
 
 
 def as_text(table: pl.DataFrame, *, header: bool = True, missing: str = "NA") -> bytes:
@@ -221,7 +227,11 @@ def as_text(table: pl.DataFrame, *, header: bool = True, missing: str = "NA") ->
     return safe.write_csv(separator="\t", null_value=missing, include_header=header).encode()
 
 
-def _line_batches(path: Path) -> Iterator[pl.DataFrame]:
+def _checked(table: Table) -> Table:
+    return replace(table, rows=_check_width(table.source, table.rows, len(table.names)))
+
+
+def _line_batches(path: Path, size: int = _LINES_PER_BATCH) -> Iterator[pl.DataFrame]:
     if not path.is_file():
         raise InputError(f"{path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}. Check the path.")
     scan = pl.scan_csv(
@@ -230,7 +240,7 @@ def _line_batches(path: Path) -> Iterator[pl.DataFrame]:
     scan = scan.with_row_index("line", offset=1).filter(pl.col("text").str.contains(r'[^\s,;|"]'))
     is_empty = True
     try:
-        for lines in filter(len, scan.collect_batches(chunk_size=_LINES_PER_BATCH)):
+        for lines in filter(len, scan.collect_batches(chunk_size=size)):
             if "\r" in lines["text"][0].rstrip():
                 raise InputError(f"{path} ends its lines with carriage returns alone. Save it with Unix line ends.")
             is_empty = False

@@ -1,9 +1,9 @@
 """What a run used, inferred and left out."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, SupportsInt
+from typing import Any, Literal, SupportsInt
 
 import polars as pl
 
@@ -45,6 +45,13 @@ class Account:
         rows = pl.DataFrame({"name": pl.Series(values=names, dtype=pl.String)})
         rows = rows.with_columns(kind=pl.lit(kind), source=pl.lit(source), reason=pl.lit(reason))
         self._dropped.append(rows.select(_DROPPED.names()).cast(_DROPPED))
+
+    def take_over(self, record: Mapping[str, Any], dropped: pl.DataFrame) -> None:
+        """Add the account of a step that has already logged it, from its ``run.json`` and ``dropped.tsv``."""
+        self.counts |= record["counts"]
+        self.notes += [note for note in record["notes"] if note not in self.notes]
+        self.warnings += [warning for warning in record["warnings"] if warning not in self.warnings]
+        self._dropped.append(dropped)
 
     @property
     def dropped(self) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numba.extending
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,3 +23,11 @@ def kernel(function: Function) -> Function:
     """
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
     return cast(Function, numba.njit(**options)(function))
+
+
+def _count_bits(_: object, word: Any) -> tuple[Any, Callable[..., Any]]:
+    return numba.int64(numba.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+count_bits: Callable[[Any], int] = numba.extending.intrinsic(_count_bits)
+"""The number of ones in a 64-bit word, within a kernel."""

@@ -91,7 +91,7 @@ def claim(
             shutil.rmtree(output.staging)
             if isinstance(error, InputError):
                 shutil.rmtree(output.finished_tasks)
-            if not any(work.glob("*/*.json")):
+            if not any(path.suffix != ".part" for path in work.glob("*/*")):
                 shutil.rmtree(work)
                 if is_new:
                     with suppress(OSError):

@@ -2,13 +2,15 @@
 
 import json
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from grexkit.runtime.errors import InputError
@@ -44,9 +46,10 @@ def run_tasks(
     label
         What to call the work in progress reports.
     keep
-        A folder for finished results, which must then be plain JSON values. A task found there is not run again.
+        A folder for finished results, which must then be plain JSON values or dictionaries of arrays. A task found
+        there under the same label is not run again.
     """
-    run = _Resumable(function, keep)
+    run = _Resumable(function, keep, label)
     with threadpool_limits(1):
         executor = ThreadPoolExecutor(threads)
         try:
@@ -62,19 +65,39 @@ def run_tasks(
 
 
 @dataclass(frozen=True)
+class Runner:
+    """:func:`run_tasks` with a run's threads and its folder for finished tasks, to hand to a method."""
+
+    threads: int = 1
+    keep: Path | None = None
+
+    def __call__(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> Iterator[Result]:
+        """Yield each task's result, in order."""
+        return run_tasks(function, tasks, threads=self.threads, label=label, keep=self.keep)
+
+
+@dataclass(frozen=True)
 class _Resumable(Generic[Task, Result]):
     function: Callable[[Task], Result]
     folder: Path | None
+    label: str
 
     def __call__(self, number: int, task: Task) -> Result:
         if self.folder is None:
             return self.function(task)
-        path = self.folder / f"{number}.json"
-        if path.exists():
-            kept: Result = json.loads(path.read_text())
-            return kept
+        name = "-".join([*re.findall(r"\w+", self.label), str(number)])
+        as_json, as_arrays, aside = (self.folder / f"{name}.{ending}" for ending in ("json", "npz", "part"))
+        if as_json.exists():
+            return cast(Result, json.loads(as_json.read_text()))
+        if as_arrays.exists():
+            with np.load(as_arrays) as arrays:
+                return cast(Result, dict(arrays))
         result = self.function(task)
-        aside = path.with_suffix(".part")
-        aside.write_text(json.dumps(result))
-        aside.replace(path)
+        if isinstance(result, dict) and all(isinstance(value, np.ndarray) for value in result.values()):
+            with aside.open("wb") as file:
+                np.savez(file, **result)
+            aside.replace(as_arrays)
+        else:
+            aside.write_text(json.dumps(result))
+            aside.replace(as_json)
         return result

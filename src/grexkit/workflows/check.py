@@ -10,8 +10,8 @@ from grexkit.genetics.harmonise import CONFLICTING, Matching, candidates, check_
 from grexkit.genetics.panel import VariantList
 from grexkit.genetics.sumstats import Sumstats
 from grexkit.genetics.variants import VARIANT, variant_labels
+from grexkit.io.sumstats_writer import as_gwas_ssf
 from grexkit.runtime.account import Account
-from grexkit.stats.pvalues import normal_log_p, to_p
 from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
 from grexkit.workflows.inputs import (
     File,
@@ -24,6 +24,7 @@ from grexkit.workflows.inputs import (
     load_matching,
     load_weights,
 )
+from grexkit.workflows.options import documented
 from grexkit.workflows.panels import load_panel
 from grexkit.workflows.recording import recorded
 
@@ -41,6 +42,7 @@ class Check:
     record: dict[str, Any]
 
 
+@documented
 def check(
     *,
     sumstats: TableInput,
@@ -61,32 +63,10 @@ def check(
 
     Parameters
     ----------
-    sumstats
-        GWAS summary statistics, in any usual layout.
-    out
-        The folder to write to.
     genotypes
         Genotypes, or a folder from ld, to look for the GWAS's variants in.
     weights
         Models whose variants are to be looked for in the GWAS, and in the genotypes.
-    columns
-        What the columns mean, where they are not recognised, such as beta=EFF; or frequency=none to ignore one.
-    n
-        The sample size, if the file has none.
-    cases
-        The number of cases, if the file has none.
-    controls
-        The number of controls, if the file has none.
-    chain
-        A chain file, to lift the summary statistics to another genome build.
-    match_on
-        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
-    fasta
-        The reference genome, to settle indels whose alleles are given the other way round.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments, inputs = dict(locals()), ("sumstats", "genotypes", "weights", "chain", "fasta")
     with recorded("check", arguments, inputs=inputs, writes=("sumstats.tsv", "matches.tsv", "variants.tsv")) as run:
@@ -112,8 +92,7 @@ def check(
         for source, target, status, count in matches.rows():
             account.count(f"Variants of {source} in {target}: {status}", count)
 
-        standard = _as_gwas_ssf(rows)
-        standard = standard.with_columns(n_eff="n") if gwas.is_case_control else standard
+        standard = as_gwas_ssf(rows.with_columns(n_eff="n") if gwas.is_case_control else rows)
         run.write("sumstats.tsv", standard)
         if searches:
             run.write("matches.tsv", matches)
@@ -154,23 +133,3 @@ def _without_repeats(gwas: Sumstats, account: Account) -> pl.DataFrame:
     )
     account.drop("variant", variant_labels(gwas.variants[lost["index"]]), gwas.source, reasons)
     return gwas.variants.filter(~keyed["index"].is_in(lost["index"].implode())) if len(lost) else gwas.variants
-
-
-def _as_gwas_ssf(rows: pl.DataFrame) -> pl.DataFrame:
-    log_p = rows["log_p"].fill_null(pl.Series(normal_log_p(rows["z"].to_numpy()))).to_numpy()
-    is_rsid = pl.col("id").str.contains(r"^rs\d+$")
-    return rows.select(
-        "chromosome",
-        pl.col("position").alias("base_pair_location"),
-        "effect_allele",
-        "other_allele",
-        "beta",
-        standard_error="se",
-        effect_allele_frequency="frequency",
-        p_value=to_p(log_p),
-        rsid=pl.when(is_rsid).then("id"),
-        variant_id=pl.when(~is_rsid).then("id"),
-        n="n",
-        z="z",
-        neg_log_10_p_value=np.abs(log_p) / np.log(10),
-    )

@@ -20,6 +20,7 @@ from grexkit.io.weights_table import write_pgs_catalog, write_weights_table
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.inputs import File, MatchOn, WeightsInput, load_matching, load_weights, model_names, require
+from grexkit.workflows.options import documented
 from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.recording import recorded
 
@@ -35,6 +36,7 @@ class Conversion:
     record: dict[str, Any]
 
 
+@documented
 def convert(
     *,
     weights: WeightsInput,
@@ -50,24 +52,12 @@ def convert(
 
     Parameters
     ----------
-    weights
-        Folders from train, PredictDB files, FUSION .pos files, PGS Catalog files, or tables.
     to
         predictdb gives a file per tissue, pgs-catalog one per gene, tsv one table, and grexkit a weights folder,
         which opens much faster than FUSION's files.
-    out
-        The folder to write to.
     ld
         A folder from ld, or genotypes. FUSION's weights need it to become per allele, and with predictdb it gives
         the covariance files that S-PrediXcan needs. Only variants that it has are then written.
-    match_on
-        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
-    min_overlap
-        Stop if less than this share of the variants match.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments, account = dict(locals()), Account()
     require(

@@ -1,63 +1,138 @@
 """``grexkit demo``."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from grexkit.report.page import Section
 from grexkit.runtime.account import logger
+from grexkit.workflows.gwas import gwas
+from grexkit.workflows.impute_compare import impute_compare
+from grexkit.workflows.impute_ls import impute_ls
+from grexkit.workflows.impute_proxy import impute_proxy
+from grexkit.workflows.impute_prs import impute_prs
 from grexkit.workflows.inputs import File
+from grexkit.workflows.options import documented
+from grexkit.workflows.prs import prs
+from grexkit.workflows.qc import qc
+from grexkit.workflows.recording import recorded
+from grexkit.workflows.score import score
 from grexkit.workflows.simulate import simulate
 from grexkit.workflows.train import train
 from grexkit.workflows.twas import Twas, twas
 
+_WRITES = ("results.tsv", "curves.tsv", "variants.tsv", "report.html", "figures")
+_IMPUTED = ("ls", "proxy", "prs-imputed")
 
+
+@documented
 def demo(*, out: File, seed: int = 0, threads: int | None = None, force: bool = False) -> Twas:
-    """Simulate a study, analyse it and write its report.
+    """Simulate a study, analyse it by every method and write one report.
 
-    The folder gets the results, with the simulated files in its folder data and the trained models in weights.
+    The folder gets the report and the results of the TWAS. The simulated files are in its folder data, and each other
+    step has a folder too.
 
     Parameters
     ----------
-    out
-        The folder to write to.
     seed
         Decides the simulated study and its analysis.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
-    data, weights = Path(out, "data"), Path(out, "weights")
-    truth = simulate(out=data, seed=seed, threads=threads, force=force).truth
-    train(
-        genotypes=data / "eqtl",
-        expression=data / "expression.bed.gz",
-        genes=data / "genes.tsv",
-        covariates=data / "eqtl_covariates.tsv",
-        tissue="simulated",
-        out=weights,
-        seed=seed,
-        threads=threads,
-        force=force,
-    )
-    analysis = twas(
-        genotypes=data / "cohort",
-        weights=weights,
-        phenotypes=data / "phenotypes.tsv",
-        trait=["trait", "disease"],
-        covariates=data / "covariates.tsv",
-        train_genotypes=data / "biobank",
-        train_phenotypes=data / "biobank_phenotypes.tsv",
-        train_trait="proxy1",
-        train_covariates=data / "biobank_covariates.tsv",
-        out=out,
-        seed=seed,
-        threads=threads,
-        force=force,
-    )
+    with recorded("demo", dict(locals()), writes=_WRITES) as run:
+        study = _Study(Path(out), seed, threads, force)
+        truth = simulate(**study.step("data"), seed=seed).truth
+        quality, risk, imputation = study.check_genotypes(), study.score_risk(), study.impute_traits()
+        analysis, findings = study.test_genes()
+        for name in ("results", "curves", "variants"):
+            run.write(f"{name}.tsv", getattr(analysis, name))
+        run.account.take_over(analysis.record, analysis.dropped)
+        run.report("A simulated study", "grexkit demo", [*findings, *imputation, *risk, *quality])
     hits = analysis.results.filter(pl.col("bonferroni") < 0.05, trait="trait")
     for gene, shape in truth.filter(pl.col("shape") != "none").select("gene", "shape").rows():
-        logger.info(
-            "Planted %s effect of %s, found by: %s", shape, gene, ", ".join(hits.filter(gene=gene)["test"]) or "none"
-        )
+        tests = hits.filter(gene=gene)["test"].unique(maintain_order=True)
+        logger.info("Planted %s effect of %s, found by: %s", shape, gene, ", ".join(tests) or "none")
     return analysis
+
+
+@dataclass(frozen=True)
+class _Study:
+    """The steps. Each returns its part of the report."""
+
+    folder: Path
+    seed: int
+    threads: int | None
+    force: bool
+
+    def step(self, name: str) -> dict[str, Any]:
+        return {"out": self.folder / name, "threads": self.threads, "force": self.force}
+
+    def data(self, name: str) -> Path:
+        return self.folder / "data" / name
+
+    def check_genotypes(self) -> list[Section]:
+        from grexkit.report.qc import qc_sections
+
+        done = qc(genotypes=self.data("eqtl"), pcs=6, report=False, **self.step("qc"))
+        return qc_sections(done.people, done.variants, done.relatives, done.pcs)
+
+    def score_risk(self) -> list[Section]:
+        from grexkit.report.prs import fit_sections, score_sections
+
+        tables = {"phenotypes": self.data("biobank_phenotypes.tsv"), "covariates": self.data("biobank_covariates.tsv")}
+        gwas(genotypes=self.data("biobank"), trait="trait", report=False, **tables, **self.step("gwas"))
+        sumstats, cohort = self.folder / "gwas/sumstats.tsv", self.data("cohort")
+        fit = prs(sumstats=sumstats, ld=cohort, name="PRS", chains=10, seed=self.seed, report=False, **self.step("prs"))
+        done = score(
+            genotypes=cohort,
+            weights=self.folder / "prs",
+            phenotypes=self.data("phenotypes.tsv"),
+            trait=["trait", "disease"],
+            covariates=self.data("covariates.tsv"),
+            report=False,
+            **self.step("scores"),
+        )
+        return [
+            *fit_sections(fit.variants, fit.chains, fit.paths, fit.tuning, fit.sd_check),
+            *score_sections(done.scores.drop("IID"), done.evaluation, done.deciles),
+        ]
+
+    def impute_traits(self) -> list[Section]:
+        from grexkit.report.imputation import comparison_sections
+
+        biobank, sumstats = self.data("biobank"), self.folder / "gwas/sumstats.tsv"
+        impute_ls(genotypes=biobank, sumstats=sumstats, seed=self.seed, report=False, **self.step("ls"))
+        covariates = self.data("biobank_covariates.tsv")
+        impute_proxy(phenotypes=self.data("biobank_family.tsv"), covariates=covariates, **self.step("proxy"))
+        impute_prs(genotypes=biobank, weights=self.folder / "prs", **self.step("prs-imputed"))
+        traits = [self.folder / name / "imputed.tsv" for name in _IMPUTED]
+        done = impute_compare(
+            phenotypes=traits, genotypes=biobank, sumstats=sumstats, report=False, **self.step("compared")
+        )
+        return comparison_sections(done.agreement, done.recovery, done.variants)
+
+    def test_genes(self) -> tuple[Twas, list[Section]]:
+        from grexkit.report.associations import annotate
+        from grexkit.report.twas import twas_sections
+
+        train(
+            genotypes=self.data("eqtl"),
+            expression=self.data("expression.bed.gz"),
+            genes=self.data("genes.tsv"),
+            covariates=self.data("eqtl_covariates.tsv"),
+            tissue="simulated",
+            seed=self.seed,
+            **self.step("weights"),
+        )
+        analysis = twas(
+            genotypes=self.data("cohort"),
+            weights=self.folder / "weights",
+            phenotypes=self.data("phenotypes.tsv"),
+            trait=["trait", "disease"],
+            covariates=self.data("covariates.tsv"),
+            train_genotypes=self.data("biobank"),
+            train_phenotypes=[self.folder / name / "imputed.tsv" for name in _IMPUTED[:2]],
+            seed=self.seed,
+            threads=self.threads,
+        )
+        return analysis, twas_sections(annotate(analysis.results), analysis.curves)

@@ -13,7 +13,7 @@ from grexkit.genetics.sumstats import STATISTICS, Sumstats
 from grexkit.genetics.variants import variant_labels
 from grexkit.io.sumstats import N_EXAMPLES, Batch, Wanted, read_sumstats
 from grexkit.io.sumstats_columns import KEYS, parse_overrides
-from grexkit.io.tables import Table, read_table_in_batches
+from grexkit.io.tables import Table, bare_name, read_table_in_batches
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.inputs import File, TableInput, require
@@ -64,8 +64,17 @@ def load_sumstats(
         )
     account.count(f"Variants in {name}", sizes.total())
     rows = _without_collisions(pl.concat(parts), name, account) if options.chain is not None else pl.concat(parts)
+    case_variance = rows.select((pl.col("n_effective") / pl.col("n") / 4).median()).item()
+    if options.cases and options.controls:
+        case_variance = options.cases * options.controls / (options.cases + options.controls) ** 2
     rows, is_case_control = _settle_sample_size(rows, options, name, account)
-    return Sumstats(name, rows.select(STATISTICS.names()), sizes, is_case_control)
+    kind = is_case_control, rows["is_odds_ratio"].any(), case_variance and min(case_variance, 0.25)
+    return Sumstats(name, rows.select(STATISTICS.names()), sizes, *kind)
+
+
+def trait_name(source: TableInput) -> str:
+    """What to call a GWAS's trait if the user does not say."""
+    return "gwas" if isinstance(source, pl.DataFrame) else bare_name(Path(source))
 
 
 def _wanted_by(variants: pl.DataFrame) -> Wanted:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics import ldsc
-from grexkit.genetics.band import Band, Totals, strips
+from grexkit.genetics.band import WINDOW_CM, Band, Totals, strips
 from grexkit.genetics.evidence import Evidence, gather_evidence, without_small_samples
 from grexkit.genetics.ld_store import LdStore
 from grexkit.genetics.panel import GenotypePanel, Panel
@@ -17,10 +17,10 @@ from grexkit.runtime.arrays import Ints
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
 from grexkit.workflows.inputs import File, MatchOn, Names, TableInput, listed, load_matching, require
+from grexkit.workflows.options import documented
 from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.recording import Run, recorded
 
-WINDOW_CM = 3
 MOST_WORK = 1e13
 """Pairs of variants times people, above which LD scores are not computed on the way."""
 
@@ -34,6 +34,7 @@ class HeritabilityResult:
     record: dict[str, Any]
 
 
+@documented
 def heritability(
     *,
     sumstats: TableInput,
@@ -55,34 +56,10 @@ def heritability(
 
     Parameters
     ----------
-    sumstats
-        GWAS summary statistics, in any usual layout.
-    ld
-        A folder from ld, or genotypes.
-    out
-        The folder to write to.
-    columns
-        What the columns mean, where they are not recognised, such as beta=EFF.
-    n
-        The sample size, if the file has none.
-    cases
-        The number of cases, if the file has none.
-    controls
-        The number of controls, if the file has none.
     prevalence
         The disease's prevalence in the population, to give heritability on the liability scale too.
-    chain
-        A chain file, to lift the summary statistics to the build of the LD.
-    match_on
-        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
-    min_overlap
-        Stop if less than this share of the variants match.
     as_published
         As bigsnpr: LD scores with their sampling bias, and every variant, however strong or small its sample.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments = dict(locals())
     require(prevalence is None or 0 < prevalence < 1, "--prevalence is a share between 0 and 1.")

@@ -1,7 +1,7 @@
 """What the public functions accept, and how each kind of input becomes a core type."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -15,7 +15,8 @@ from grexkit.genetics.people import join_people
 from grexkit.genetics.weights import Weights
 from grexkit.io.genes import genes_from_table, read_genes
 from grexkit.io.genotypes import find_genotypes, open_genotypes
-from grexkit.io.tables import Table, read_table
+from grexkit.io.people_tables import IID, IMPUTED
+from grexkit.io.tables import Table, bare_name, read_table, read_wide_table
 from grexkit.io.weights import read_weights
 from grexkit.io.weights_table import weights_from_table
 from grexkit.runtime.account import Account
@@ -23,6 +24,8 @@ from grexkit.runtime.errors import InputError, examples
 
 File: TypeAlias = str | PathLike[str]
 Names: TypeAlias = str | Sequence[str]
+Integers: TypeAlias = int | Sequence[int]
+Numbers: TypeAlias = float | Sequence[float]
 TableInput: TypeAlias = File | pl.DataFrame
 TablesInput: TypeAlias = TableInput | Sequence[TableInput]
 GenotypesInput: TypeAlias = File | Genotypes | Sequence[File | Genotypes]
@@ -43,9 +46,32 @@ def require(condition: bool, message: str) -> None:
 
 def load_table(source: TableInput, role: str, keys: Collection[str]) -> Table:
     """Read a table from a file, or take it from memory under the name of its role."""
-    return (
-        Table.from_frame(f"the {role}", source) if isinstance(source, pl.DataFrame) else read_table(Path(source), keys)
-    )
+    if isinstance(source, pl.DataFrame):
+        return Table.from_frame(f"the {role}", source)
+    if (path := Path(source)).suffix.lower() != ".parquet" or not path.is_file():
+        return read_table(path, keys)
+    try:
+        return Table.from_frame(path.name, pl.read_parquet(path, glob=False))
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} is not a whole Parquet table. Copy it again.") from None
+
+
+def load_wide_table(source: TableInput, role: str, keys: Collection[str]) -> Iterable[Table]:
+    """As :func:`load_table`, a few rows at a time if it is a text file."""
+    if isinstance(source, pl.DataFrame) or Path(source).suffix.lower() == ".parquet":
+        return [load_table(source, role, keys)]
+    return read_wide_table(Path(source), keys)
+
+
+def load_labelled(sources: Sequence[TableInput], role: str) -> list[tuple[str, Table]]:
+    """Read tables of people, each under its file's name or, if that does not tell it from others, its folder's."""
+    paths = [Path(f"table{i}" if isinstance(s, pl.DataFrame) else s) for i, s in enumerate(sources, start=1)]
+    stems, labelled = [bare_name(path) for path in paths], []
+    for source, path, stem in zip(sources, paths, stems, strict=True):
+        table, folder = load_table(source, role, IID), path.resolve().parent.name
+        is_generic = stems.count(stem) > 1 or stem == IMPUTED
+        labelled.append((folder, replace(table, source=f"{folder}/{path.name}")) if is_generic else (stem, table))
+    return labelled
 
 
 def load_genes(source: TableInput) -> pl.DataFrame:

@@ -8,12 +8,13 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.band import Band, Totals, strips
+from grexkit.genetics.band import WINDOW_CM, Band, Totals, strips
 from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.io import ld_folder
 from grexkit.io.regions import read_regions
 from grexkit.runtime.arrays import Ints
 from grexkit.workflows.inputs import File, GenotypesInput, load_genotypes, require
+from grexkit.workflows.options import documented
 from grexkit.workflows.recording import recorded
 
 MOST_PARTNERS = 100_000
@@ -29,11 +30,12 @@ class Ld:
     record: dict[str, Any]
 
 
+@documented
 def ld(
     *,
     genotypes: GenotypesInput,
     out: File,
-    window_cm: float = 3,
+    window_cm: float = WINDOW_CM,
     reach: int = 2_000_000,
     blocks: File | None = None,
     precision: Literal["float32", "int16", "int8"] = "float32",
@@ -47,8 +49,6 @@ def ld(
 
     Parameters
     ----------
-    genotypes
-        PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
     out
         The folder to write to, which is then an LD folder.
     window_cm
@@ -62,10 +62,6 @@ def ld(
         The size of a stored correlation. int16 halves the store and int8 quarters it.
     ancestry
         A label for the people, which analyses show.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments = dict(locals())
     require(window_cm > 0 and reach >= 0, "--window-cm must be above 0, and --reach cannot be negative.")
@@ -97,18 +93,10 @@ def ld(
             for strip in strips(cohort, band, run.threads):
                 append(strip.correlations)
                 totals.add(strip)
-        starts = totals.weakest_cuts(band.ends) if starts is None else starts
-        variants = variants.with_columns(
-            frequency=totals.means / 2,
-            sd=totals.sds,
-            ld_score=totals.ld_scores,
-            n_in_window=band.n_in_window,
-            block=np.searchsorted(starts, np.arange(len(variants)), side="right") - 1,
-            n_stored=n_stored,
-        )
+        variants = totals.describe(variants, band, starts)
         details = {"n_people": n_people, "ancestry": ancestry, "window_cm": window_cm, "reach": reach}
         ld_folder.write_description(folder, variants, details)
-        run.account.count("LD blocks", len(starts))
+        run.account.count("LD blocks", variants["block"].n_unique())
     return Ld(run.output.folder, variants, run.record)
 
 

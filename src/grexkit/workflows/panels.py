@@ -15,6 +15,7 @@ from grexkit.io.genotypes import is_genotypes
 from grexkit.io.ld_folder import read_ld
 from grexkit.io.predictdb import tissue_of
 from grexkit.io.predictdb_covariance import read_covariances
+from grexkit.io.prscs_panel import is_prscs_panel, read_prscs_panel
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.inputs import GenotypesInput, listed, load_genotypes
@@ -30,11 +31,12 @@ class Pairing(NamedTuple):
 
 
 def load_panel(ld: LdInput, account: Account) -> Panel:
-    """Open a folder from ``grexkit ld``, or genotypes."""
+    """Open a folder from ``grexkit ld``, a PRS-CS panel, or genotypes."""
     sources = listed(ld)
     if len(sources) == 1 and isinstance(sources[0], str | PathLike) and Path(sources[0]).is_dir():
-        store = read_ld(Path(sources[0]))
-        account.count(f"People in {store.source}", store.n_people)
+        store = read_prscs_panel(folder) if is_prscs_panel(folder := Path(sources[0])) else read_ld(folder)
+        if store.n_people:
+            account.count(f"People in {store.source}", store.n_people)
         account.note(f"The ancestry of {store.source} is {store.ancestry or 'not recorded'}.")
         return store
     return GenotypePanel(load_genotypes(sources, account))

@@ -5,7 +5,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -14,28 +14,17 @@ from typing import Any
 
 import polars as pl
 
+from grexkit.io.genotypes import ENDINGS
 from grexkit.io.tables import write_table
+from grexkit.report.page import Section
 from grexkit.runtime.account import Account
 from grexkit.runtime.output import RECORD, Output, claim
-from grexkit.runtime.tasks import count_threads
+from grexkit.runtime.tasks import Runner, count_threads
 from grexkit.workflows.inputs import listed
 
 _PACKAGES = ("grexkit", "numpy", "scipy", "numba", "polars")
 _NO_EFFECT_ON_RESULTS = ("out", "threads", "force")
 _IN_MEMORY = "(in memory)"
-_COMPANIONS: tuple[str, ...] = (
-    ".bed",
-    ".bim",
-    ".fam",
-    ".pgen",
-    ".pvar",
-    ".pvar.zst",
-    ".psam",
-    ".bgen",
-    ".bgen.bgi",
-    ".sample",
-)
-_COMPANIONS += (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")
 
 
 @dataclass(frozen=True)
@@ -56,6 +45,11 @@ class Run:
         return self.output.finished_tasks if self.output else None
 
     @property
+    def tasks(self) -> Runner:
+        """Runs tasks and keeps them."""
+        return Runner(self.threads, self.finished_tasks)
+
+    @property
     def record(self) -> dict[str, Any]:
         """The content of ``run.json``."""
         return {
@@ -69,10 +63,18 @@ class Run:
             "seconds": round(time.monotonic() - self.started, 2),
         }
 
-    def write(self, name: str, table: pl.DataFrame) -> None:
-        """Write a table, if there is a folder."""
-        if self.output:
-            write_table(table, self.output.staging / name)
+    def write(self, name: str, table: pl.DataFrame | None, *, header: bool = True) -> None:
+        """Write a table, if there is one and there is a folder."""
+        if self.output and table is not None:
+            write_table(table, self.output.staging / name, header=header)
+
+    def report(self, title: str, subtitle: str, findings: Sequence[Section]) -> None:
+        """Write ``report.html`` and ``figures/``, with the findings between the run's warnings and its provenance."""
+        from grexkit.report.provenance import run_page
+        from grexkit.report.writer import write_page
+
+        assert self.output is not None
+        write_page(self.output.staging, run_page(title, subtitle, findings, self.record, self.account.dropped))
 
 
 @contextmanager
@@ -128,5 +130,5 @@ def _files_of(path: Path) -> list[Path]:
     """The files that an input stands for: itself, its companions, or a folder's contents."""
     if path.is_dir():
         return sorted(file for file in path.iterdir() if file.is_file() and file.name != RECORD)
-    prefix = path.with_suffix("") if path.suffix in _COMPANIONS else path
-    return [file for file in dict.fromkeys([path, *(Path(f"{prefix}{end}") for end in _COMPANIONS)]) if file.is_file()]
+    prefix = path.with_suffix("") if path.suffix in ENDINGS else path
+    return [file for file in dict.fromkeys([path, *(Path(f"{prefix}{end}") for end in ENDINGS)]) if file.is_file()]

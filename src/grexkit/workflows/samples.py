@@ -1,11 +1,12 @@
 """Bring together a cohort's genotypes, traits and covariates, and refuse what cannot be analysed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import People, join_people, person_keys
 from grexkit.io.missing_codes import MissingCodes
 from grexkit.io.people_tables import (
@@ -14,6 +15,7 @@ from grexkit.io.people_tables import (
     Trait,
     TraitType,
     by_person,
+    is_imputed,
     people_of,
     read_trait,
     value_columns,
@@ -23,7 +25,7 @@ from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.runtime.errors import InputError, examples
 from grexkit.stats.linalg import independent_rows, inverse_root, standardise
-from grexkit.stats.regression import NullModel
+from grexkit.stats.regression import NullModel, fit_null
 from grexkit.workflows.inputs import TablesInput, listed, load_table
 
 
@@ -35,6 +37,14 @@ class Covariates:
     names: Sequence[str] = ()
     categorical: Sequence[str] = ()
     missing_codes: MissingCodes = MissingCodes()  # noqa: RUF009 (it is frozen)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Covariates":
+        """From the arguments of a command."""
+        names, categorical, codes = (
+            listed(options[key]) for key in ("covariate_names", "categorical", "missing_codes")
+        )
+        return cls(options["covariates"], names, categorical, MissingCodes(codes))
 
 
 class Sample(NamedTuple):
@@ -101,11 +111,19 @@ def load_sample(
 
 
 def load_traits(
-    genotyped: People, table: Table, names: Sequence[str], kind: TraitType, covariates: Covariates, account: Account
+    genotyped: People,
+    table: Table,
+    names: Sequence[str],
+    kind: TraitType,
+    covariates: Covariates,
+    account: Account,
+    others: Sequence[str] = (),
 ) -> tuple[Sample, list[Trait]]:
     """Read traits for the people who can be analysed; see :func:`load_sample`."""
     traits = list({t.name: t for t in (read_trait(table, n, covariates.missing_codes, kind) for n in names)}.values())
-    sample = load_sample(genotyped, people_of(table), np.array([t.values for t in traits]), covariates, account, names)
+    sample = load_sample(
+        genotyped, people_of(table), np.array([t.values for t in traits]), covariates, account, [*names, *others]
+    )
     traits = [trait._replace(values=trait.values[sample.in_file]) for trait in traits]
     for trait in traits:
         values, where = trait.values[~np.isnan(trait.values)], f"{table.source}: {trait.name}"
@@ -139,6 +157,36 @@ def check_fit(null: NullModel, trait: Trait, sample: Sample, source: str, accoun
         f"The covariate {culprit} separates cases from controls of {trait.name}: "
         f"{null.separated.sum():,} people add nothing to its tests."
     )
+
+
+def load_null(
+    cohort: Cohort,
+    table: Table,
+    name: str,
+    kind: TraitType,
+    covariates: Covariates,
+    account: Account,
+    others: Sequence[str] = (),
+) -> tuple[Ints, Trait, NullModel]:
+    """Where the people with one trait and its covariates are in a cohort, the trait, and its regression on them.
+
+    ``others`` are further columns that are not covariates.
+    """
+    sample, (trait,) = load_traits(cohort.people, table, [name], kind, covariates, account, others)
+    null = fit_null(trait.values, sample.covariates, binary=trait.binary)
+    check_fit(null, trait, sample, table.source, account)
+    account.note(f"{trait.name} is tested with a {'logistic' if trait.binary else 'linear'} model.")
+    return sample.in_genotypes, trait, null
+
+
+def refuse_imputed(table: Table, names: Sequence[str]) -> None:
+    """An imputed trait's values are correlated between people and carry a GWAS's noise, so no test of it is valid."""
+    for name in (table.names[table.require(name)] for name in names):
+        if is_imputed(name):
+            raise InputError(
+                f"{table.source}: {name} is an imputed trait, which can be trained on but not tested. Test an observed "
+                "trait; twas takes imputed ones as --train-phenotypes."
+            )
 
 
 def refuse_shared_people(first: People, second: People) -> None:

@@ -21,12 +21,13 @@ from grexkit.runtime.tasks import run_tasks
 from grexkit.stats.pvalues import to_p
 from grexkit.stats.regression import NullModel, fit_null
 from grexkit.workflows.inputs import File, require
+from grexkit.workflows.options import documented
 from grexkit.workflows.recording import Run, recorded
 
 _FILES = (
     *(f"{cohort}.{suffix}" for cohort in ("eqtl", "cohort", "biobank") for suffix in ("bed", "bim", "fam")),
     *("expression.bed.gz", "eqtl_covariates.tsv", "phenotypes.tsv", "covariates.tsv"),
-    *("biobank_phenotypes.tsv", "biobank_covariates.tsv", "gwas.tsv.gz"),
+    *("biobank_phenotypes.tsv", "biobank_covariates.tsv", "biobank_family.tsv", "gwas.tsv.gz"),
     *("genes.tsv", "gene_sets.gmt", "truth.tsv", "true_weights.tsv"),
 )
 _LIMITS = {
@@ -48,6 +49,7 @@ class Simulation:
     record: dict[str, Any]
 
 
+@documented
 def simulate(
     *,
     out: File,
@@ -67,8 +69,6 @@ def simulate(
 
     Parameters
     ----------
-    out
-        The folder to write to.
     people
         The size of the study cohort, from 100 to 500,000; by default, the preset's.
     genes
@@ -82,10 +82,6 @@ def simulate(
         people and 367,182 to train on, in 9.4 GB. Both have 600 people with expression.
     seed
         The same seed and sizes give the same files.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments = dict(locals())
     design = _design(preset, {name: arguments[name] for name in _LIMITS if arguments[name] is not None})
@@ -166,9 +162,10 @@ class _StudyWriter:
         self._write_genotypes(cohort)
 
     def write_biobank(self, cohort: Cohort) -> None:
-        phenotypes = self._phenotypes(cohort, "trait", "proxy1", "proxy2")
+        phenotypes = self._phenotypes(cohort, "trait", "proxy1", "proxy2", "disease")
+        write_table(cohort.family_history(phenotypes), self.folder / "biobank_family.tsv")
         write_table(cohort.covariates, self.folder / "biobank_covariates.tsv")
-        write_table(phenotypes, self.folder / "biobank_phenotypes.tsv")
+        write_table(phenotypes.drop("disease"), self.folder / "biobank_phenotypes.tsv")
         model = fit_null(phenotypes["trait"].to_numpy(), np.ones((1, cohort.n_people)))
         statistics = np.hstack(self._write_genotypes(cohort, model))
         _write_gzip([as_text(_gwas_table(self.variants, statistics, model.n))], self.folder / "gwas.tsv.gz")

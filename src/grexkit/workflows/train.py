@@ -48,6 +48,7 @@ from grexkit.workflows.inputs import (
     load_table,
     require,
 )
+from grexkit.workflows.options import documented
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.samples import Covariates, load_sample
 
@@ -82,6 +83,7 @@ class Training:
     record: dict[str, Any]
 
 
+@documented
 def train(
     *,
     genotypes: GenotypesInput,
@@ -115,8 +117,6 @@ def train(
 
     Parameters
     ----------
-    genotypes
-        PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
     expression
         A BED file (chromosome, start, end, gene, then people), a gene-by-person matrix, or a table with IID and a
         column per gene. Each gene is trained on the people who have a value for it.
@@ -124,12 +124,8 @@ def train(
         The folder to write to, which is then a weights folder.
     genes
         Gene positions as GTF, BED, or a table with gene, chromosome, start and end. They replace a BED file's own.
-    covariates
-        Tables with a row or a column per person.
     covariate_names
         The covariates to use, which may be terms such as age^2 and sex*age; by default, every column.
-    categorical
-        Covariates whose numbers stand for categories. Text is always categorical.
     missing_codes
         Values of expression and covariates that mean missing: -9 for every column, or age=-3 for one.
     method
@@ -164,10 +160,6 @@ def train(
         Drop every variant that has a missing call, as the papers do.
     seed
         Decides the folds.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments = dict(locals())
     recipe = Recipe(**{field.name: arguments[field.name] for field in fields(Recipe)})

@@ -1,21 +1,20 @@
 """The second cohort of a two-cohort TWAS, which DeLIVR's curves are fitted in."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import People, shuffled_ranks
-from grexkit.io.people_tables import IID, TraitType, value_columns
-from grexkit.io.tables import Table, bare_name
+from grexkit.io.missing_codes import AS_WRITTEN
+from grexkit.io.people_tables import IMPUTED, TraitType, is_imputed, value_columns
+from grexkit.io.tables import Table
 from grexkit.methods.twas.catalogue import COMBINED
 from grexkit.methods.twas.delivr import Lesson
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError, examples
 from grexkit.stats.regression import fit_null
-from grexkit.workflows.inputs import TableInput, load_table
+from grexkit.workflows.inputs import TableInput, load_labelled
 from grexkit.workflows.samples import Covariates, check_fit, load_traits, refuse_shared_people
 
 
@@ -39,22 +38,30 @@ def load_lessons(
     tested
         The people of the test cohort, none of whom may be trained on.
     """
-    tables = [load_table(source, "training phenotypes", IID) for source in sources]
+    labels, tables = zip(*load_labelled(sources, "training phenotypes"), strict=True)
     for name in names:
         if all(table.find(name) is None for table in tables):
             tables[0].require(name)
     lessons = []
-    for table, label in zip(tables, _labels(sources), strict=True):
+    for table, label in zip(tables, labels, strict=True):
         chosen = _choose(table, names, test_traits)
-        sample, traits = load_traits(
-            cohort.people, table, chosen, "quantitative" if kind == "quantitative" else "auto", covariates, account
-        )
+        own, own_kind = covariates, kind if kind == "quantitative" else "auto"
+        if all(map(is_imputed, chosen)):
+            own, own_kind = Covariates(missing_codes=AS_WRITTEN), "quantitative"
+            account.note("Imputed traits are trained on as they are, without covariates.")
+        sample, traits = load_traits(cohort.people, table, chosen, own_kind, own, account)
         ids = cohort.people.ids[sample.in_genotypes]
         refuse_shared_people(cohort.people._replace(ids=ids), tested)
         for trait in traits:
             null = fit_null(trait.values, sample.covariates)
             check_fit(null, trait, sample, table.source, account)
-            name = trait.name if len(tables) == 1 else label if len(traits) == 1 else f"{label}:{trait.name}"
+            name = (
+                trait.name
+                if len(tables) == 1 and trait.name != IMPUTED
+                else label
+                if len(traits) == 1
+                else f"{label}:{trait.name}"
+            )
             order = np.argsort(shuffled_ranks(ids.filter(null.included), seed))
             people, y = sample.in_genotypes[null.included], null.residuals[null.included]
             lessons.append(Lesson.plan(name, people, y, order, seed, split=False))
@@ -73,13 +80,3 @@ def _choose(table: Table, names: Sequence[str], test_traits: Sequence[str]) -> l
     raise InputError(
         f"{table.source} has the traits {examples(columns, 8)}. Name at least one of them in --train-trait."
     )
-
-
-def _labels(sources: Sequence[TableInput]) -> list[str]:
-    """Name files by their own names or, if those are not all different, by their folders'."""
-    paths = [Path(f"table{i}" if isinstance(s, pl.DataFrame) else s) for i, s in enumerate(sources, start=1)]
-    stems = [bare_name(path) for path in paths]
-    is_generic = [stems.count(stem) > 1 or stem == "imputed" for stem in stems]
-    return [
-        p.resolve().parent.name if generic else stem for p, stem, generic in zip(paths, stems, is_generic, strict=True)
-    ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -10,9 +9,7 @@ import polars as pl
 from grexkit.genetics.alignment import NO_CHROMOSOME
 from grexkit.genetics.polygenicity import observed_heritability
 from grexkit.genetics.weights import Weights
-from grexkit.io.missing_codes import MissingCodes
 from grexkit.io.people_tables import TraitType
-from grexkit.io.tables import bare_name
 from grexkit.methods.twas.catalogue import (
     ALL_TISSUES,
     ASSOCIATION_TESTS,
@@ -28,7 +25,7 @@ from grexkit.methods.twas.corrections import combine_methods, control_variance
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError, examples
 from grexkit.workflows import replication
-from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
+from grexkit.workflows.gwas_input import GwasOptions, load_sumstats, trait_name
 from grexkit.workflows.inputs import (
     File,
     GenotypesInput,
@@ -43,6 +40,7 @@ from grexkit.workflows.inputs import (
     model_names,
     require,
 )
+from grexkit.workflows.options import documented
 from grexkit.workflows.panels import LdInput, pair_with_panels
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.results import Findings, finish_results
@@ -72,6 +70,7 @@ class Twas:
     record: dict[str, Any]
 
 
+@documented
 def twas(
     *,
     weights: WeightsInput,
@@ -118,31 +117,10 @@ def twas(
 
     Parameters
     ----------
-    weights
-        Folders from train, PredictDB files, FUSION .pos files, PGS Catalog files, or tables with the columns gene,
-        chromosome, position, effect_allele, other_allele and weight.
-    genotypes
-        PLINK 1 or 2 prefix or file, BGEN, VCF or BCF; several for several chromosomes.
-    phenotypes
-        A table with IID and the traits.
     trait
         The columns to test, all in one pass; or a name for the GWAS's trait.
-    sumstats
-        GWAS summary statistics, in any usual layout.
     ld
-        A folder from ld, genotypes, or PredictDB covariance files.
-    out
-        The folder to write to.
-    covariates
-        Tables with a row or a column per person.
-    covariate_names
-        The covariates to use, which may be terms such as age^2 and sex*age; by default, every column but the traits.
-    categorical
-        Covariates whose numbers stand for categories. Text is always categorical.
-    missing_codes
-        Values of traits and covariates that mean missing: -9 for every column, or status=0 for one.
-    trait_type
-        By default a trait is binary if it is coded 0/1, 1/2, or in words such as case and control.
+        A folder from ld, a PRS-CS panel, genotypes, or PredictDB covariance files.
     tests
         By default, those up to combined that the data allow; that is the Cauchy combination of the association
         tests. tede, lme and lme0 go with the parametric tests named, or else with all three.
@@ -156,16 +134,6 @@ def twas(
         Covariates of the training cohort. Every column is used.
     window
         How many bases around a gene the nonlinearity tests take additive effects from.
-    columns
-        What the columns of the summary statistics mean, where they are not recognised, such as beta=EFF.
-    n
-        The GWAS's sample size, if the file has none.
-    cases
-        The GWAS's number of cases, if the file has none.
-    controls
-        The GWAS's number of controls, if the file has none.
-    chain
-        A chain file, to lift the summary statistics to the build of the LD.
     impute
         Impute missing z-scores from LD.
     variance_control
@@ -176,25 +144,11 @@ def twas(
         The disease's prevalence in the population, if --h2 is on the liability scale.
     replicate
         The results of an earlier run, whose hits alone are to be tested.
-    match_on
-        Match variants by position and alleles, by ID and alleles, or by the first of these that works.
-    min_overlap
-        Stop if less than this share of the variants match.
-    fasta
-        The reference genome, to settle indels whose alleles are given the other way round.
-    absent_as_reference
-        Take everyone to have the reference allele at sites that the genotypes lack. Needs --fasta.
     as_published
         Follow the papers, PrediXcan and FUSION where our defaults differ. Their nonlinearity tests and mixed models
         reject too often.
-    report
-        Write report.html and the figures.
     seed
         Decides the sample splits and the networks' starting weights.
-    threads
-        How many threads to use; by default, all that this job is allowed.
-    force
-        Replace other results in the folder.
     """
     arguments = dict(locals())
     _check_options(arguments)
@@ -207,10 +161,9 @@ def twas(
         chosen = _choose_tests(tests, models, hits, sumstats is not None, as_published, account)
         controls_variance = variance_control and _can_control_variance(models, arguments, account)
         if sumstats is None:
-            codes = MissingCodes(listed(missing_codes))
-            adjustment = Covariates(covariates, listed(covariate_names), listed(categorical), codes)
+            adjustment = Covariates.of(arguments)
             tested = CohortFiles(genotypes, listed(phenotypes), listed(trait), adjustment)
-            adjustment = Covariates(train_covariates, missing_codes=codes)
+            adjustment = Covariates(train_covariates, missing_codes=adjustment.missing_codes)
             training = CohortFiles(train_genotypes, listed(train_phenotypes), listed(train_trait), adjustment)
             cohorts = tested, training if training.phenotypes else None
             findings = IndividualJob(*cohorts, trait_type, chosen, matching, window, as_published, seed, run).test(
@@ -224,9 +177,7 @@ def twas(
             require(
                 prevalence is None or gwas.is_case_control, "--prevalence needs the study's --cases and --controls."
             )
-            name = next(
-                iter(listed(trait)), "gwas" if isinstance(sumstats, pl.DataFrame) else bare_name(Path(sumstats))
-            )
+            name = next(iter(listed(trait)), trait_name(sumstats))
             estimate_h2 = controls_variance and h2 is None
             findings = SummaryJob(gwas, name, chosen, matching, impute, estimate_h2, as_published, run).test(pairings)
 

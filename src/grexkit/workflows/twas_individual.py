@@ -21,7 +21,7 @@ from grexkit.runtime.tasks import run_tasks
 from grexkit.workflows.inputs import GenotypesInput, TableInput, load_genotypes, load_table, require
 from grexkit.workflows.recording import Run
 from grexkit.workflows.results import Findings, describe_models
-from grexkit.workflows.samples import Covariates, check_fit, load_traits
+from grexkit.workflows.samples import Covariates, check_fit, load_traits, refuse_imputed
 from grexkit.workflows.training_cohort import load_lessons
 
 
@@ -77,6 +77,7 @@ class IndividualJob:
         """The people who can be tested, and the null models of their traits."""
         account, (_, (phenotypes,), names, covariates) = self.run.account, self.tested
         table = load_table(phenotypes, "phenotypes", IID)
+        refuse_imputed(table, names)
         sample, traits = load_traits(cohort.people, table, names, self.trait_type, covariates, account)
         cohort, outcomes = cohort.subset(sample.in_genotypes), []
         for trait in traits:

@@ -19,6 +19,10 @@ _COVARIATE_VARIANCE = 0.1
 _BASELINE_LOG_ODDS = -1.5
 _LOG_ODDS_PER_TRAIT_UNIT = 2.0
 _PROXY_CORRELATIONS = {"proxy1": 0.8, "proxy2": 0.6}
+_FAMILY_CORRELATION = 0.4
+_FAMILY_THRESHOLDS = {"father": 1.4, "mother": 1.2, "sibling": 2.2}
+_PARENT_AGES = (55, 100)
+_DIAGNOSED_SO_FAR = 0.03
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,18 @@ class Cohort:
         disease = rng.binomial(1, expit(_BASELINE_LOG_ODDS + _LOG_ODDS_PER_TRAIT_UNIT * signal))
         proxies = {name: rng.normal(r * trait, np.sqrt(1 - r**2)) for name, r in _PROXY_CORRELATIONS.items()}
         return pl.DataFrame({"IID": self.covariates["IID"], "trait": trait, "disease": disease, **proxies})
+
+    def family_history(self, phenotypes: pl.DataFrame) -> pl.DataFrame:
+        """``IID diagnosed father mother sibling father_age mother_age``, of a cohort too young for most diagnoses.
+
+        Each relative is affected if a liability that correlates with the person's trait is high enough.
+        """
+        rng, trait = generator(self.seed, self.name, "family"), phenotypes["trait"].to_numpy()
+        liabilities = rng.normal(_FAMILY_CORRELATION * trait, np.sqrt(1 - _FAMILY_CORRELATION**2), (3, self.n_people))
+        relatives = {name: 1 * (liabilities[k] > cut) for k, (name, cut) in enumerate(_FAMILY_THRESHOLDS.items())}
+        ages = {f"{parent}_age": rng.integers(*_PARENT_AGES, size=self.n_people) for parent in ("father", "mother")}
+        diagnosed = phenotypes["disease"] * (rng.random(self.n_people) < _DIAGNOSED_SO_FAR)
+        return pl.DataFrame({"IID": phenotypes["IID"], "diagnosed": diagnosed, **relatives, **ages})
 
     def _expression(self, locus: Locus, name: str, people: Haplotypes) -> Floats:
         return locus.genes[name].expression(people, generator(self.seed, self.name, "expression", name))

@@ -20,8 +20,11 @@ LETTER_WIDTH = 0.01  # as a share of the x axis
 
 
 @house_style()
-def draw_manhattan(results: pl.DataFrame) -> tuple[Figure, Hover]:
-    """Draw one trait's annotated results, all of which have a p-value, and say which gene each point is."""
+def draw_manhattan(results: pl.DataFrame, level: float | None = None) -> tuple[Figure, Hover]:
+    """Draw one trait's annotated results, all of which have a p-value, and say which gene each point is.
+
+    The dashed line is at the p-value ``level``, or else at Bonferroni's.
+    """
     points, chromosomes = lay_out(results.with_columns(y=height(pl.col("neg_log10_p"))))
     palette = colours(points["analysis"].unique().sort())
     size = (PAGE_WIDTH - MARGINS.left - MARGINS.right, max(0.85, 2.4 / len(palette)))
@@ -30,7 +33,7 @@ def draw_manhattan(results: pl.DataFrame) -> tuple[Figure, Hover]:
     hover: Hover = {}
     for axes, (analysis, colour) in zip(panels, palette.items(), strict=True):
         tests = points.filter(analysis=analysis)
-        threshold = math.log10(tests.height / ALPHA)
+        threshold = -math.log10(level or ALPHA / tests.height)
         top = 1.2 * max(highest, threshold)
         set_scale(axes, top)
         axes.set(xlim=(-0.005, 1.005), xticks=[])

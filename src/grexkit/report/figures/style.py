@@ -27,6 +27,7 @@ TEST_COLOURS = {
     "combined": "#332288",
 }
 SPARE_COLOURS = ("#882255", "#999933", "#44aa99", "#aa4499", "#117733", "#cc6677", "#ddcc77", "#88ccee")
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", *SPARE_COLOURS)
 
 SETTINGS: dict[str, Any] = {
     "axes.linewidth": 0.6,

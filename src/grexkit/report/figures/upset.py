@@ -16,7 +16,7 @@ LETTER_WIDTH = 0.065
 
 
 @house_style()
-def draw_upset(sets: Sequence[str], memberships: Sequence[Collection[str]], most: int) -> Figure:
+def draw_upset(sets: Sequence[str], memberships: Sequence[Collection[str]], most: int, unit: str = "Genes") -> Figure:
     """Draw the ``most`` largest exclusive intersections, given the sets to which each gene belongs."""
     patterns = np.array([[name in member for name in sets] for member in memberships])
     counts = Counter(tuple(np.flatnonzero(pattern)) for pattern in patterns)
@@ -36,6 +36,6 @@ def draw_upset(sets: Sequence[str], memberships: Sequence[Collection[str]], most
     bars = matrix.inset_axes((0, 1 + 0.04 / size[1], 1, BAR_HEIGHT / size[1]), sharex=matrix)
     drawn = bars.bar(range(len(groups)), [counts[rows] for rows in groups], width=0.65, color=INK)
     bars.bar_label(drawn, fontsize=7, padding=1.5)
-    bars.set(yticks=[], ylabel="Genes")
+    bars.set(yticks=[], ylabel=unit)
     bars.spines["left"].set_visible(False)
     return figure

@@ -1,0 +1,65 @@
+"""Frequency, missingness and Hardy-Weinberg filters over a whole set of genotypes."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.genotypes import Genotypes, blocks_of, summarise
+from grexkit.genetics.qc import hardy_weinberg_p
+from grexkit.genetics.variants import is_autosomal
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.tasks import run_tasks
+
+PASSED = "ok"
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Filters:
+    """PLINK's ``--maf``, ``--geno`` and ``--hwe``. A variant exactly at a limit passes."""
+
+    maf: float
+    geno: float
+    hwe: float
+
+    def apply(self, genotypes: Genotypes, rows: Ints, threads: int) -> pl.DataFrame:
+        """``frequency missing hwe_p status`` of some variants. Only autosomes are tested for equilibrium."""
+        blocks = [rows[block] for block in blocks_of(len(rows), len(genotypes.people.ids))]
+        measured = np.hstack(list(run_tasks(partial(_measure, genotypes), blocks, threads=threads, label="Variants")))
+        measured[2, ~is_autosomal(genotypes.variants[rows])] = np.nan
+        frequency, missing = pl.col("frequency"), pl.col("missing")
+        minor = pl.min_horizontal(frequency, 1 - frequency)
+        status = (
+            pl.when((missing > self.geno + _ROUNDING) | (missing == 1))
+            .then(pl.lit(f"over {self.geno:.3g} of its calls are missing"))
+            .when(minor == 0)
+            .then(pl.lit("it does not vary"))
+            .when(minor < self.maf - _ROUNDING)
+            .then(pl.lit(f"its minor allele frequency is below {self.maf:.3g}"))
+            .when(pl.col("hwe_p") < self.hwe)
+            .then(pl.lit(f"its Hardy-Weinberg p-value is below {self.hwe:.3g}"))
+            .otherwise(pl.lit(PASSED))
+        )
+        table = pl.DataFrame(measured, ["frequency", "missing", "hwe_p"], orient="col").fill_nan(None)
+        return table.with_columns(status=status)
+
+
+def missing_by_person(genotypes: Genotypes, rows: Ints, threads: int) -> Floats:
+    """The share of some variants at which each person has no call."""
+    blocks = [rows[block] for block in blocks_of(len(rows), len(genotypes.people.ids))]
+    counts = run_tasks(partial(_count_missing, genotypes), blocks, threads=threads, label="People")
+    return np.asarray(sum(counts) / len(rows))
+
+
+def _measure(genotypes: Genotypes, rows: Ints) -> Floats:
+    dosages = genotypes.read(rows)
+    means, n_missing = summarise(dosages)
+    missing = n_missing / dosages.shape[1]
+    return np.array([np.where(missing < 1, means / 2, np.nan), missing, hardy_weinberg_p(dosages)])
+
+
+def _count_missing(genotypes: Genotypes, rows: Ints) -> Ints:
+    return np.asarray((genotypes.read(rows) < 0).sum(axis=0, dtype=np.int32))

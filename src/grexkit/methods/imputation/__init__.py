@@ -1,0 +1,1 @@
+"""Traits imputed from a GWAS or from family history."""

@@ -1,0 +1,36 @@
+"""Disease status by proxy, from family history.
+
+A family table has a row per person: ``diagnosed father mother sibling``, true, false or null if unknown;
+``father_age mother_age``, now or at death; and ``age_withheld``, if the person did not know or give either age.
+"""
+
+from typing import Literal, TypeAlias
+
+import polars as pl
+
+Rule: TypeAlias = Literal["proxy", "proxy2"]
+
+PARENTS = ("father", "mother")
+LIFETIME_RISK = 0.32
+
+
+def impute(family: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+    """``value``, and the ``reason`` where there is none.
+
+    By ``proxy`` (Bellenguez et al. 2022), 1 for the diagnosed and for those with an affected parent or sibling. By
+    ``proxy2`` (Jansen et al. 2019), 2 for the diagnosed; for others, each affected parent adds 1 and each unaffected
+    one ``(100 - age) / 100``, between 0 and 0.32.
+    """
+    diagnosed = pl.col("diagnosed").fill_null(False)
+    reason = pl.when(diagnosed).then(None).when(pl.any_horizontal(pl.col(*PARENTS).is_null()))
+    reason = reason.then(pl.lit("a parent's status is unknown"))
+    if rule == "proxy":
+        value = pl.any_horizontal(diagnosed, *PARENTS, pl.col("sibling").fill_null(False)).cast(pl.Float64)
+    else:
+        father, mother = (
+            pl.when(parent).then(1).otherwise((1 - pl.col(f"{parent}_age") / 100).clip(0, LIFETIME_RISK))
+            for parent in PARENTS
+        )
+        value = pl.when(diagnosed).then(2).otherwise(father + mother).round(12)
+        reason = reason.when(value.is_null() | pl.col("age_withheld")).then(pl.lit("a parent's age is unknown"))
+    return family.select(value=pl.when(reason.is_null()).then(value), reason=reason.cast(pl.String))

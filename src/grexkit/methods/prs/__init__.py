@@ -1,0 +1,1 @@
+"""Polygenic scores from summary statistics, and what is done with the scores."""

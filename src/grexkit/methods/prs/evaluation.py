@@ -1,0 +1,39 @@
+"""Judge a score against an observed trait."""
+
+import numpy as np
+import polars as pl
+
+from grexkit.runtime.arrays import Floats
+from grexkit.stats.linalg import standardise
+from grexkit.stats.prediction import Estimate, auc, variance_explained
+from grexkit.stats.pvalues import to_p
+from grexkit.stats.regression import NullModel
+
+_GROUPS = 10
+
+
+def evaluate(score: Floats, y: Floats, null: NullModel) -> pl.DataFrame:
+    """``metric value lower upper n p neg_log10_p``. The AUC is of the score alone, the rest beside covariates."""
+    score = standardise(score)
+    test = null.test(score[None])
+    if null.risk is None:
+        metrics = {
+            "r2": variance_explained(null, y, score),
+            "effect_per_sd": Estimate.normal(test.effect[0], test.se[0]),
+        }
+    else:
+        odds_ratio = Estimate(*np.exp(Estimate.normal(*null.refit(score))).tolist())
+        metrics = {
+            "auc": auc(score, y),
+            "nagelkerke_r2": variance_explained(null, y, score),
+            "odds_ratio_per_sd": odds_ratio,
+        }
+    table = pl.DataFrame([(name, *one) for name, one in metrics.items()], ["metric", *Estimate._fields], orient="row")
+    log_p = float(test.log_p[0])
+    return table.with_columns(n=len(y), p=float(to_p(log_p)), neg_log10_p=abs(log_p) / np.log(10)).fill_nan(None)
+
+
+def by_decile(score: Floats, y: Floats) -> pl.DataFrame:
+    """``decile n mean se``: the trait in each tenth of the score."""
+    people = pl.DataFrame({"y": y, "decile": 1 + (pl.Series(score).rank("min").cast(int) - 1) * _GROUPS // len(y)})
+    return people.group_by("decile").agg(n=pl.len(), mean=pl.mean("y"), se=pl.std("y") / pl.len().sqrt()).sort("decile")

@@ -1,0 +1,65 @@
+"""How well a score predicts an outcome, with 95% intervals."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy  # which loads scipy.stats only when it is used
+from scipy import special
+
+from grexkit.runtime.arrays import Floats
+from grexkit.stats.linalg import standardise
+from grexkit.stats.regression import NullModel
+
+Z_95 = float(special.ndtri(0.975))
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval."""
+
+    value: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def normal(cls, value: float, se: float) -> "Estimate":
+        """From a standard error."""
+        return cls(float(value), float(value - Z_95 * se), float(value + Z_95 * se))
+
+
+def placements(score: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The share of controls below each case, and of cases above each control, with ties as half (DeLong 1988)."""
+    ranks, is_case = scipy.stats.rankdata(score), y == 1
+    cases, controls = (ranks[group] - scipy.stats.rankdata(score[group]) for group in (is_case, ~is_case))
+    return cases / len(controls), 1 - controls / len(cases)
+
+
+def auc(score: Floats, y: Floats) -> Estimate:
+    """The area under the ROC curve, with DeLong's interval on the logit scale."""
+    cases, controls = placements(score, y)
+    area = float(cases.mean())
+    if not 0 < area < 1 or min(len(cases), len(controls)) < 2:
+        return Estimate(area, np.nan, np.nan)
+    se = np.sqrt(cases.var(ddof=1) / len(cases) + controls.var(ddof=1) / len(controls))
+    return Estimate(*special.expit(Estimate.normal(special.logit(area), se / (area * (1 - area)))).tolist())
+
+
+def nagelkerke(deviance: float | Floats, y: Floats) -> Floats:
+    """Nagelkerke's R^2 of a logistic model with this deviance."""
+    share = y.mean()
+    baseline = -2 * (special.xlogy(share, share) + special.xlogy(1 - share, 1 - share))
+    return np.asarray(np.expm1(deviance / len(y) - baseline) / np.expm1(-baseline))
+
+
+def variance_explained(null: NullModel, y: Floats, score: Floats) -> Estimate:
+    """What a score adds to the R^2 of the covariates, or to their Nagelkerke R^2.
+
+    The interval follows from that of the partial correlation's Fisher z, or of the root of the likelihood ratio.
+    """
+    full = null.extend(standardise(score)[None])
+    if null.risk is not None:
+        roots = np.maximum(Estimate.normal(np.sqrt(max(null.deviance - full.deviance, 0)), 1), 0)
+        return Estimate(*(nagelkerke(null.deviance - roots**2, y) - nagelkerke(null.deviance, y)).clip(0, 1).tolist())
+    before, after = (float(model.residuals @ model.residuals) for model in (null, full))
+    partial = np.sqrt(np.clip(1 - after / before, 0, 1 - 1e-15))
+    partials = np.tanh(Estimate.normal(np.arctanh(partial), max(null.df - 2, 1) ** -0.5)).clip(0)
+    return Estimate(*(partials**2 * before / (len(y) * y.var())).tolist())

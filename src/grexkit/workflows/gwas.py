@@ -1,0 +1,117 @@
+"""``grexkit gwas``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.gwas import scan_variants
+from grexkit.genetics.variants import variant_labels
+from grexkit.io.people_tables import IID, Trait, TraitType, is_imputed
+from grexkit.io.sumstats_writer import as_gwas_ssf
+from grexkit.runtime.arrays import Ints
+from grexkit.stats.regression import NullModel
+from grexkit.workflows.inputs import File, GenotypesInput, Names, TableInput, TablesInput, load_table, require
+from grexkit.workflows.options import documented
+from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.samples import Covariates, load_null
+from grexkit.workflows.selection import extracted, load_kept
+
+
+@dataclass(frozen=True)
+class Gwas:
+    """What :func:`gwas` returns: the tables of its folder, and the content of ``run.json``."""
+
+    sumstats: pl.DataFrame
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+@documented
+def gwas(
+    *,
+    genotypes: GenotypesInput,
+    phenotypes: TableInput,
+    trait: str,
+    out: File | None = None,
+    covariates: TablesInput | None = None,
+    covariate_names: Names | None = None,
+    categorical: Names | None = None,
+    missing_codes: Names | None = None,
+    trait_type: TraitType = "auto",
+    keep: TableInput | None = None,
+    extract: TableInput | None = None,
+    as_published: bool = False,
+    report: bool = True,
+    threads: int | None = None,
+    force: bool = False,
+) -> Gwas:
+    """Test each variant against a trait, by linear or logistic regression with covariates.
+
+    Parameters
+    ----------
+    trait
+        The column to test.
+    as_published
+        As PLINK without its Firth fallback: the Wald test for every variant, however few cases carry it.
+    """
+    arguments, inputs = dict(locals()), ("genotypes", "phenotypes", "covariates", "keep", "extract")
+    with recorded("gwas", arguments, inputs=inputs, writes=("sumstats.tsv", "report.html", "figures")) as run:
+        account, cohort = run.account, load_kept(genotypes, keep, run.account)
+        rows = extracted(cohort.variants, cohort.people.source, extract, account)
+        table = load_table(phenotypes, "phenotypes", IID)
+        people, outcome, null = load_null(cohort, table, trait, trait_type, Covariates.of(arguments), account)
+        if is_imputed(outcome.name) and not outcome.binary:
+            account.warn("The trait is imputed: these p-values describe the imputation, and are no new evidence.")
+        statistics = trait_statistics(
+            cohort.subset(people), rows, outcome, null, run, wald_only=as_published, resume=True
+        )
+        sumstats = as_gwas_ssf(statistics)
+        run.write("sumstats.tsv", sumstats)
+        if run.output and report:
+            from grexkit.report.gwas import gwas_sections
+
+            run.report("GWAS report", outcome.name, gwas_sections(statistics))
+    return Gwas(sumstats, account.dropped, run.record)
+
+
+def trait_statistics(
+    cohort: Cohort,
+    rows: Ints,
+    trait: Trait,
+    null: NullModel,
+    run: Run,
+    *,
+    wald_only: bool = False,
+    resume: bool = False,
+) -> pl.DataFrame:
+    """The variants that can be tested, with their ``row`` and statistics. The others are accounted for."""
+    keep = run.finished_tasks if resume else None
+    statistics = scan_variants(cohort, rows, null, threads=run.threads, wald_only=wald_only, keep=keep).fill_nan(None)
+    statistics = cohort.variants[rows].hstack(statistics).with_columns(row=rows)
+    if trait.binary:
+        cases = float(np.mean(trait.values))
+        statistics = statistics.with_columns(n_eff=pl.col("n") * 4 * cases * (1 - cases))
+    if trait.binary and is_imputed(trait.name):
+        run.account.note("Effects and errors are doubled, since a proxy case shares half of a case's alleles.")
+        statistics = statistics.with_columns(2 * pl.col("beta", "se"), pl.col("n_eff") / 4)
+    frequency = pl.col("frequency")
+    reason = (
+        pl.when(frequency.is_null())
+        .then(pl.lit("nobody has a call"))
+        .when(frequency.is_in([0.0, 1.0]))
+        .then(pl.lit("it does not vary"))
+        .otherwise(pl.lit("the covariates explain it" + ", or it separates cases from controls" * trait.binary))
+    )
+    lost, tested = statistics.filter(pl.col("z").is_null()), statistics.drop_nulls("z")
+    reasons = lost.select(reason).to_series()
+    run.account.drop("variant", variant_labels(lost), cohort.people.source, reasons)
+    require(
+        len(tested) > 0, f"No variant of {cohort.people.source} can be tested. Check that they vary in these people."
+    )
+    run.account.count("Variants tested", len(tested))
+    if n_separating := tested["beta"].null_count():
+        run.account.note(f"Variants that separate cases from controls, with a p-value and no effect: {n_separating:,}.")
+    return tested

@@ -1,0 +1,137 @@
+"""``grexkit impute compare``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.panel import GenotypePanel
+from grexkit.genetics.people import person_keys
+from grexkit.genetics.variants import VARIANT
+from grexkit.io.missing_codes import AS_WRITTEN
+from grexkit.io.people_tables import IMPUTED, people_of, read_trait, value_columns
+from grexkit.io.tables import Table
+from grexkit.methods.imputation.agreement import pairwise_r2, recovery
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import examples
+from grexkit.workflows.gwas import trait_statistics
+from grexkit.workflows.gwas_effects import Effects
+from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
+from grexkit.workflows.imputed import as_statistics, on_linear_scale
+from grexkit.workflows.inputs import (
+    File,
+    GenotypesInput,
+    MatchOn,
+    Names,
+    TableInput,
+    TablesInput,
+    listed,
+    load_genotypes,
+    load_labelled,
+    load_matching,
+    require,
+)
+from grexkit.workflows.options import documented
+from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.samples import Covariates, load_null
+from grexkit.workflows.selection import extracted
+
+SOURCE = "source GWAS"
+
+_WRITES = ("agreement.tsv", "recovery.tsv", "variants.tsv", "report.html", "figures")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What :func:`impute_compare` returns: the tables of its folder, None without a GWAS, and ``run.json``."""
+
+    agreement: pl.DataFrame
+    recovery: pl.DataFrame | None
+    variants: pl.DataFrame | None
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+@documented
+def impute_compare(
+    *,
+    phenotypes: TablesInput,
+    out: File | None = None,
+    genotypes: GenotypesInput | None = None,
+    sumstats: TableInput | None = None,
+    extract: TableInput | None = None,
+    columns: Names | None = None,
+    cases: int | None = None,
+    controls: int | None = None,
+    chain: File | None = None,
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    report: bool = True,
+    threads: int | None = None,
+    force: bool = False,
+) -> Comparison:
+    """Compare imputed traits with each other and, given genotypes, each one's GWAS with a published one.
+
+    Parameters
+    ----------
+    phenotypes
+        Files from the impute commands, or other tables of one trait. Each is named after the file or its folder.
+    sumstats
+        The GWAS to compare with, in any usual layout.
+    """
+    arguments, sources = dict(locals()), listed(phenotypes)
+    require((genotypes is None) == (sumstats is None), "--genotypes and --sumstats go together.")
+    require(len(sources) > (sumstats is None), "Give two --phenotypes, or one with --genotypes and --sumstats.")
+    inputs = ("phenotypes", "genotypes", "sumstats", "extract", "chain")
+    with recorded("impute compare", arguments, inputs=inputs, writes=_WRITES) as run:
+        account, (labels, tables) = run.account, zip(*load_labelled(sources, "phenotypes"), strict=True)
+        names = examples(labels, 9)
+        require(len({SOURCE, *labels}) > len(labels), f"The traits ({names}) need different file or folder names.")
+        agreement = pairwise_r2(dict(zip(labels, _side_by_side(tables), strict=True)))
+        run.write("agreement.tsv", agreement)
+        figures = variants = None
+        if genotypes is not None and sumstats is not None:
+            cohort = load_genotypes(genotypes, account)
+            rows = extracted(cohort.variants, cohort.people.source, extract, account)
+            options = GwasOptions(listed(columns), None, cases, controls, chain)
+            gwas = load_sumstats(sumstats, options, account, near=cohort.variants[rows])
+            matching = load_matching(match_on, min_overlap, None, absent_as_reference=False)
+            effects = on_linear_scale(Effects.match(gwas, GenotypePanel(cohort), rows, matching, account))
+            source = as_statistics(effects)
+            scans = {label: _scan(cohort, table, effects, run) for label, table in zip(labels, tables, strict=True)}
+            figures = pl.DataFrame([{"trait": label, **recovery(scan, source)} for label, scan in scans.items()])
+            variants = pl.concat(
+                scan.select(pl.lit(label).alias("trait"), *VARIANT, "beta", "se", "z")
+                for label, scan in ({SOURCE: source} | scans).items()
+            )
+            run.write("recovery.tsv", figures)
+            run.write("variants.tsv", variants)
+        if run.output and report:
+            from grexkit.report.imputation import comparison_sections
+
+            run.report("Imputed traits", examples(labels), comparison_sections(agreement, figures, variants))
+    return Comparison(agreement, figures, variants, account.dropped, run.record)
+
+
+def _only_trait(table: Table) -> str:
+    names = [IMPUTED] if table.find(IMPUTED) is not None else value_columns(table)
+    require(len(names) == 1, f"{table.source} has the traits {examples(names)}. Give each in a file of its own.")
+    return names[0]
+
+
+def _side_by_side(tables: Sequence[Table]) -> list[Floats]:
+    """Each table's trait over everyone who is in any of them."""
+    keys = person_keys([people_of(table) for table in tables])
+    everyone = pl.concat(key.alias("key") for key in keys).unique().sort()
+    values = (read_trait(table, _only_trait(table), AS_WRITTEN, "auto").values for table in tables)
+    return [everyone.replace_strict(key, own, default=None).to_numpy() for key, own in zip(keys, values, strict=True)]
+
+
+def _scan(cohort: Cohort, table: Table, effects: Effects, run: Run) -> pl.DataFrame:
+    """A trait's GWAS, with the effects of a binary one made linear as the source's are."""
+    covariates = Covariates(missing_codes=AS_WRITTEN)
+    people, trait, null = load_null(cohort, table, _only_trait(table), "auto", covariates, run.account)
+    statistics = trait_statistics(cohort.subset(people), effects.rows, trait, null, run)
+    return statistics.with_columns(pl.col("beta", "se") * (trait.values.var() if trait.binary else 1))

@@ -1,0 +1,83 @@
+"""``grexkit impute proxy``."""
+
+from typing import get_args
+
+from grexkit.genetics.people import join_people, person_keys
+from grexkit.io.family_history import read_family_history
+from grexkit.io.people_tables import IID
+from grexkit.methods.imputation import proxy
+from grexkit.runtime.errors import InputError
+from grexkit.stats.regression import fit_null
+from grexkit.workflows.imputed import FILE, Imputed, write_imputed
+from grexkit.workflows.inputs import File, Names, TableInput, TablesInput, listed, load_wide_table, require
+from grexkit.workflows.options import documented
+from grexkit.workflows.recording import recorded
+from grexkit.workflows.samples import Covariates, load_sample
+
+_DEMENTIA = ("G30", "F00")
+
+
+@documented
+def impute_proxy(
+    *,
+    phenotypes: TableInput,
+    out: File | None = None,
+    rule: proxy.Rule = "proxy",
+    covariates: TablesInput | None = None,
+    covariate_names: Names | None = None,
+    categorical: Names | None = None,
+    missing_codes: Names | None = None,
+    icd10: Names | None = None,
+    threads: int | None = None,
+    force: bool = False,
+) -> Imputed:
+    """Impute disease status from diagnoses and family history.
+
+    Parameters
+    ----------
+    phenotypes
+        A UK Biobank export, or a table with IID, father and mother, and perhaps diagnosed, sibling, father_age and
+        mother_age.
+    rule
+        proxy is 1 for the diagnosed and those with an affected parent or sibling, and else 0. proxy2 is a score from 0
+        to 2 that also counts the risk left to unaffected parents.
+    covariates
+        Tables of covariates to regress out, such as age, sex and 20 principal components.
+    icd10
+        The codes that count as a diagnosis in a UK Biobank export; by default G30 and F00.
+    """
+    arguments = dict(locals())
+    require(rule in get_args(proxy.Rule), f"--rule must be proxy or proxy2, not '{rule}'.")
+    with recorded("impute proxy", arguments, inputs=("phenotypes", "covariates"), writes=(FILE,)) as run:
+        account = run.account
+        batches = load_wide_table(phenotypes, "phenotypes", IID)
+        people, family, absent = read_family_history(batches, listed(icd10) or _DEMENTIA)
+        if rule == "proxy2" and {"father_age", "mother_age"} & set(absent):
+            raise InputError(
+                f"proxy2 needs the parents' ages, which {people.source} lacks. Add father_age and mother_age, or UK "
+                "Biobank's fields 2946, 1807, 1845 and 3526; or use --rule proxy."
+            )
+        if "diagnosed" in absent:
+            account.warn(f"{people.source} has no diagnoses, so nobody counts as diagnosed.")
+        if "sibling" in absent and rule == "proxy":
+            account.note(f"{people.source} has no siblings' illnesses, so only parents count.")
+        (rows,) = join_people([people], account)
+        people, family = people._replace(ids=people.ids[rows]), family[rows]
+        values, reasons = proxy.impute(family, rule)
+        account.drop("person", person_keys([people])[0].filter(values.is_null()), people.source, reasons.drop_nulls())
+        require(
+            values.count() > 0, f"Nobody in {people.source} has a value: {reasons.mode().max()!s}. Check its columns."
+        )
+        account.count("People diagnosed", family["diagnosed"].sum())
+        if rule == "proxy":
+            account.count("Cases, diagnosed or by proxy", values.sum())
+        ids, y = people.ids.filter(values.is_not_null()), values.drop_nulls().to_numpy()
+
+        adjustment = Covariates.of(arguments)
+        known = people._replace(ids=ids)
+        sample = load_sample(known, known, y[None], adjustment, account)
+        y = y[sample.in_file]
+        imputed = write_imputed(
+            ids[sample.in_file], fit_null(y, sample.covariates).residuals if sample.names else y, run
+        )
+    return Imputed(imputed, account.dropped, run.record)

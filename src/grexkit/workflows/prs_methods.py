@@ -1,0 +1,117 @@
+"""Run one of the methods of ``grexkit prs`` on a GWAS that is ready, and say how it went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.ld_matrix import LdMatrix, count_values, ld_matrix
+from grexkit.genetics.ld_store import LdStore
+from grexkit.genetics.panel import Panel
+from grexkit.genetics.variants import by_chromosome
+from grexkit.methods.prs import ldpred2, prscs
+from grexkit.methods.prs.clumping import Clumping
+from grexkit.methods.prs.effects import Fit
+from grexkit.runtime.arrays import Ints
+from grexkit.runtime.errors import InputError
+from grexkit.workflows.gwas_effects import Effects
+from grexkit.workflows.inputs import require
+from grexkit.workflows.prs_input import check_size, marginal_of
+from grexkit.workflows.recording import Run
+
+FALLBACK_SHRINKS = (0.9, 0.7, 0.4)
+
+_DIVERGENCE = (
+    "The LD does not fit the GWAS, or its sample size is too high. Use an --ld of the GWAS's ancestry, check --n"
+)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """The methods, with what they share."""
+
+    effects: Effects
+    as_published: bool
+    seed: int
+    run: Run
+
+    def auto(self, h2: float, n_chains: int, shrink: float | None) -> Fit:
+        """LDpred2-auto. Unless the user set ``shrink``, it is lowered until a third of the chains hold."""
+        model, account, tables = self._ldpred2(h2), self.run.account, []
+        shrinks = [ldpred2.SHRINK, *FALLBACK_SHRINKS] if shrink is None else [shrink]
+        for attempt, one in enumerate(shrinks):
+            fit = model.auto(n_chains, one, learns_alpha=attempt == 0)
+            assert fit.chains is not None
+            tables.append(fit.chains)
+            n_diverged = len(fit.chains.filter(status=ldpred2.DIVERGED))
+            if n_diverged <= 2 * n_chains / 3:
+                break
+            if one != shrinks[-1]:
+                account.warn(
+                    f"{n_diverged} of {n_chains} chains diverged with --shrink {one}, so a lower one is tried."
+                )
+        if not len(fit.weights):
+            cure = "lower --shrink" if shrink is not None and shrink > FALLBACK_SHRINKS[-1] else "use --method prscs"
+            raise InputError(f"Every LDpred2 chain diverged, even with --shrink {one}. {_DIVERGENCE}, or {cure}.")
+        kept = tables[-1].filter(status=ldpred2.KEPT)
+        h2, p, alpha = kept.select(pl.mean("h2", "p", "alpha")).row(0)
+        account.count("Chains kept", len(kept))
+        account.note(f"LDpred2 gives h2 = {h2:.3g}, a causal share of {p:.2g} and alpha = {alpha:.2f}.")
+        if h2 > 1:
+            account.warn(f"LDpred2's heritability is above 1. {_DIVERGENCE}, or lower --shrink.")
+        return Fit(fit.weights, chains=pl.concat(tables), paths=fit.paths, inclusion=fit.inclusion)
+
+    def grid(self, h2: float) -> Fit:
+        """LDpred2-grid."""
+        fit = self._ldpred2(h2).grid()
+        require(len(fit.weights) > 0, f"Every chain of the grid diverged. {_DIVERGENCE}, or use --method ldpred2.")
+        self.run.account.count("Models of the grid that did not diverge", len(fit.weights))
+        return fit
+
+    def infinitesimal(self, h2: float) -> Fit:
+        """LDpred2-inf."""
+        return self._ldpred2(h2).infinitesimal()
+
+    def prscs(self, phis: Sequence[float]) -> Fit:
+        """PRS-CS, which as published has one sample size for all variants."""
+        effects, marginal = self.effects, marginal_of(self.effects)
+        if self.as_published:
+            if np.quantile(marginal.n, 0.05) < 0.8 * np.quantile(marginal.n, 0.95):
+                self.run.account.warn("Sample sizes vary widely between variants, but as published PRS-CS takes one.")
+            marginal = marginal._replace(n=np.full(len(marginal.n), np.median(marginal.n)))
+        variants = effects.variants
+        chromosomes = {variants["chromosome"][part.start]: part for part in by_chromosome(variants)}
+        check_size(count_values(self._store, effects.rows, in_blocks=True))
+        ld_of = partial(_blocks_of, self._store, effects.rows)
+        return prscs.fit_prscs(
+            ld_of, marginal, effects["sd"], chromosomes, phis or [prscs.AUTO], self.seed, self.run.tasks
+        )
+
+    def clump(self, panel: Panel, rows: Ints, clumping: Clumping, thresholds: Sequence[float]) -> Fit:
+        """The index variants under each threshold that leaves any. ``rows`` are the variants' in ``panel``."""
+        log_p = self.effects.log_p
+        is_index = clumping.indices(panel, rows, log_p, self.run.threads) == np.arange(len(rows))
+        self.run.account.count("Index variants", is_index.sum())
+        usable = [p for p in sorted(set(thresholds)) if log_p.min() <= np.log(p)]
+        require(bool(usable), f"No variant has a p-value under {max(thresholds):g}. Raise --p-thresholds.")
+        if len(usable) < len(set(thresholds)):
+            self.run.account.note(f"Thresholds under {usable[0]:g} leave no variant, and give no score.")
+        weights = [self.effects["beta"] * (is_index & (log_p <= np.log(p))) for p in usable]
+        return Fit(np.array(weights), pl.DataFrame({"p": usable}, {"p": pl.Float64}))
+
+    @property
+    def _store(self) -> LdStore:
+        assert isinstance(self.effects.panel, LdStore)
+        return self.effects.panel
+
+    def _ldpred2(self, h2: float) -> ldpred2.Ldpred2:
+        rows, in_blocks = self.effects.rows, not self.as_published
+        check_size(count_values(self._store, rows, in_blocks=in_blocks))
+        matrix = ld_matrix(self._store, rows, in_blocks=in_blocks)
+        return ldpred2.Ldpred2(matrix, marginal_of(self.effects), h2, self.seed, self.run.tasks)
+
+
+def _blocks_of(store: LdStore, rows: Ints, part: slice) -> LdMatrix:
+    return ld_matrix(store, rows[part], in_blocks=True)

@@ -1,0 +1,53 @@
+"""Choose among candidate scores in a cohort that is set aside for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.harmonise import Matching, candidates, check_overlap, harmonise
+from grexkit.genetics.panel import GenotypePanel
+from grexkit.genetics.scoring import score_dense
+from grexkit.genetics.variants import VARIANT
+from grexkit.io.people_tables import IID
+from grexkit.methods.prs.effects import Fit
+from grexkit.runtime.account import Account
+from grexkit.workflows.inputs import GenotypesInput, TableInput, TablesInput, load_genotypes, load_table, require
+from grexkit.workflows.samples import Covariates, load_null, refuse_imputed
+
+
+class TuningFiles(NamedTuple):
+    """The options that describe the cohort."""
+
+    genotypes: GenotypesInput
+    phenotypes: TableInput
+    trait: str
+    covariates: TablesInput | None
+
+
+class Tuning:
+    """A tuning cohort. It is loaded before the fit, so that a mistake in its files shows at once."""
+
+    def __init__(self, files: TuningFiles, matching: Matching, account: Account) -> None:
+        table = load_table(files.phenotypes, "tuning phenotypes", IID)
+        refuse_imputed(table, [files.trait])
+        cohort = load_genotypes(files.genotypes, account)
+        people, _, self._null = load_null(cohort, table, files.trait, "auto", Covariates(files.covariates), account)
+        self._cohort = cohort.subset(people)
+        self._matching, self._account = matching, account
+
+    def judge(self, fit: Fit, variants: pl.DataFrame) -> pl.DataFrame:
+        """The candidates' settings, with each one's ``z`` beside the covariates and whether it is ``chosen``."""
+        cohort, source, account = GenotypePanel(self._cohort), "the score", self._account
+        cohort.prefetch(candidates(variants, cohort.variants))
+        matches = harmonise(variants.select(*VARIANT, "frequency"), source, cohort, self._matching, account)
+        check_overlap(matches, source, cohort, self._matching, account)
+        found = matches.with_row_index().drop_nulls("row")
+        weights = fit.weights[:, found["index"].to_numpy()]
+        weights[:, found["swapped"].to_numpy()] *= -1
+        z = self._null.test(score_dense(self._cohort, found["row"].to_numpy(), weights)[0]).z
+        require(not np.isnan(z).all(), f"No candidate score varies in {cohort.source}. Check --tune-genotypes.")
+        account.note(
+            "The score was chosen in the tuning cohort, where it looks better than it is. Evaluate it in others."
+        )
+        return fit.settings.with_columns(z=pl.Series(z).fill_nan(None), chosen=np.arange(len(z)) == np.nanargmax(z))

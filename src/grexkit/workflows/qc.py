@@ -1,0 +1,276 @@
+"""``grexkit qc``."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics import kinship
+from grexkit.genetics.components import MOST_CALLS, evenly, principal_components
+from grexkit.genetics.filters import PASSED, Filters, missing_by_person
+from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.people import person_keys, shuffled_ranks
+from grexkit.genetics.pruning import prune_in_windows
+from grexkit.genetics.variants import VARIANT, along_genome, is_autosomal, site_names, variant_labels
+from grexkit.runtime.arrays import Floats, Ints, Mask
+from grexkit.runtime.errors import examples
+from grexkit.workflows.inputs import File, GenotypesInput, MatchOn, Names, TableInput, listed, load_matching, require
+from grexkit.workflows.options import documented
+from grexkit.workflows.qc_ancestry import Placement, Reference, as_columns, place
+from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.selection import extracted, load_kept
+
+MOST_PEOPLE_FOR_KINSHIP = 200_000
+
+_INPUTS = ("genotypes", "keep", "extract", "reference", "labels")
+_LISTS = ("keep.txt", "extract.txt", "pruned.txt")
+_WRITES = ("people.tsv", "variants.tsv", "relatives.tsv", "pcs.tsv", "ancestry.tsv", *_LISTS, "report.html", "figures")
+_COMMON = 0.05
+_FEWEST_FOR_KINSHIP = 128
+_SURELY_DUPLICATES = 0.48
+
+
+@dataclass(frozen=True)
+class Qc:
+    """What :func:`qc` returns: the tables of its folder, None if it did not make one, and ``run.json``."""
+
+    people: pl.DataFrame
+    variants: pl.DataFrame
+    relatives: pl.DataFrame | None
+    pcs: pl.DataFrame | None
+    ancestry: pl.DataFrame | None
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+@documented
+def qc(
+    *,
+    genotypes: GenotypesInput,
+    out: File | None = None,
+    keep: TableInput | None = None,
+    extract: TableInput | None = None,
+    maf: float = 0.01,
+    geno: float = 0.1,
+    mind: float = 0.1,
+    hwe: float = 1e-6,
+    prune_window: int = 200,
+    prune_r2: float = 0.2,
+    pcs: int = 20,
+    relatives: bool = True,
+    max_kinship: float | None = None,
+    reference: GenotypesInput | None = None,
+    labels: TableInput | None = None,
+    label_column: str | None = None,
+    ancestry: Names | None = None,
+    min_probability: float = 0.9,
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    report: bool = True,
+    threads: int | None = None,
+    force: bool = False,
+) -> Qc:
+    """Filter people and variants, prune by LD, and find ancestry, relatives and principal components.
+
+    The genotypes are not rewritten. Give keep.txt to --keep, extract.txt to --extract and pcs.tsv to --covariates.
+
+    Parameters
+    ----------
+    maf
+        The least minor allele frequency.
+    geno
+        The largest share of people in whom a variant may be missing.
+    mind
+        The largest share of variants that a person may lack.
+    hwe
+        The least p-value of the exact Hardy-Weinberg test, which is made in the people who are kept.
+    prune_window
+        How many variants to prune among at a time.
+    prune_r2
+        Of two variants in a window with a squared correlation above this, the rarer is pruned.
+    pcs
+        How many principal components to compute from the pruned variants; 0 for none.
+    relatives
+        Look for duplicates and relatives, and keep one of each pair.
+    max_kinship
+        The largest kinship between people who are kept. By default 0.0884, which removes second-degree relatives,
+        or higher if there are too few variants to tell that from chance.
+    reference
+        Genotypes of a panel of known ancestry, such as 1000 Genomes.
+    labels
+        A table with the IID and the ancestry of the panel's people, such as its .psam file.
+    label_column
+        The column of the labels to use.
+    ancestry
+        Keep only the people who are assigned to these labels.
+    min_probability
+        How likely a label must be for a person to be assigned to it.
+    """
+    arguments = dict(locals())
+    _check_options(arguments)
+    with recorded("qc", arguments, inputs=_INPUTS, writes=_WRITES) as run:
+        account, filters = run.account, Filters(maf, geno, hwe)
+        cohort = load_kept(genotypes, keep, account)
+        require(
+            not relatives or len(cohort.people.ids) <= MOST_PEOPLE_FOR_KINSHIP,
+            f"Relatives are sought among at most {MOST_PEOPLE_FOR_KINSHIP:,} people. "
+            "Add --no-relatives, and give the biobank's own list of unrelated people to --keep.",
+        )
+        rows = along_genome(cohort.variants, extracted(cohort.variants, cohort.people.source, extract, account))
+        cohort.prefetch(rows)
+        roster = _Roster(cohort, run)
+
+        first_look = filters.apply(cohort, rows, run.threads)
+        is_measured = is_autosomal(cohort.variants[rows]) & (first_look["missing"] <= 0.5).to_numpy()
+        missing = missing_by_person(cohort, rows[is_measured] if is_measured.any() else rows, run.threads)
+        roster.remove(missing > mind, f"over {mind:.3g} of their calls are missing", "--mind")
+
+        placement = None
+        if reference is not None and labels is not None:
+            matching = load_matching(match_on, min_overlap, None, absent_as_reference=False)
+            usable = rows[(first_look["missing"] <= geno).to_numpy()]
+            placement = place(
+                roster.cohort, usable, Reference(reference, labels, label_column, min_probability), matching, run
+            )
+            placement = _select_ancestry(roster, placement, listed(ancestry))
+
+        pairs = None
+        if relatives:
+            common = first_look.select(
+                pl.col("frequency").is_between(_COMMON, 1 - _COMMON) & (pl.col("missing") <= geno)
+            )
+            pairs = _remove_relatives(roster, rows[is_measured & common.to_series().to_numpy()], missing, max_kinship)
+
+        variants = _filter_variants(roster.cohort, rows, filters, prune_window, prune_r2, run)
+        components = _components(roster, rows[variants["pruned_in"].to_numpy()], pcs, run)
+        people = cohort.people.ids.with_columns(missing=missing, status=roster.status)
+        placed = None if placement is None else placement.cohort
+        tables = {"people": people, "variants": variants, "relatives": pairs, "pcs": components, "ancestry": placed}
+        for name, table in tables.items():
+            run.write(f"{name}.tsv", table)
+        _write_lists(roster.cohort, variants, run)
+        if run.output and report:
+            from grexkit.report.qc import qc_sections
+
+            sections = qc_sections(people, variants, pairs, components, placement)
+            run.report("Genotype QC report", cohort.people.source, sections)
+    return Qc(people, variants, pairs, components, placed, account.dropped, run.record)
+
+
+def _check_options(arguments: Mapping[str, Any]) -> None:
+    for name, most in {
+        "maf": 0.5,
+        "geno": 1,
+        "mind": 1,
+        "hwe": 1,
+        "prune_r2": 1,
+        "max_kinship": 0.5,
+        "min_probability": 1,
+    }.items():
+        value = arguments[name] or 0
+        require(0 <= value <= most, f"--{name.replace('_', '-')} must be between 0 and {most}, not {value}.")
+    require(2 <= arguments["prune_window"] <= 10_000, "--prune-window is a number of variants, from 2 to 10,000.")
+    require(0 <= arguments["pcs"] <= 100, "--pcs must be between 0 and 100.")
+    has_panel = arguments["reference"] is not None
+    require(has_panel == (arguments["labels"] is not None), "--reference and --labels go together.")
+    require(has_panel or not arguments["ancestry"], "--ancestry needs a panel. Add --reference and --labels.")
+
+
+class _Roster:
+    """Who of a cohort is still in, and why the others are not."""
+
+    def __init__(self, everyone: Cohort, run: Run) -> None:
+        self.cohort, self.run = everyone, run
+        self.places = np.arange(len(everyone.people.ids))
+        self.status = pl.repeat(PASSED, len(self.places), eager=True)
+        (self._keys,) = person_keys([everyone.people])
+
+    @property
+    def keys(self) -> pl.Series:
+        return self._keys.gather(self.places)
+
+    def remove(self, goes: Mask, reason: str, option: str) -> None:
+        source = self.cohort.people.source
+        require((~goes).sum() > 2, f"Fewer than three people of {source} are left: {reason}. Check {option}.")
+        self.run.account.drop("person", self.keys.filter(goes), source, reason)
+        self.status.scatter(self.places[goes], reason)
+        self.cohort, self.places = self.cohort.subset(np.flatnonzero(~goes)), self.places[~goes]
+
+
+def _select_ancestry(roster: _Roster, placement: Placement, wanted: Sequence[str]) -> Placement:
+    known, assigned = placement.reference["ancestry"].unique().sort(), placement.cohort["ancestry"]
+    unknown = [name for name in wanted if name.lower() not in known.str.to_lowercase()]
+    require(not unknown, f"The labels have no group {examples(unknown)}. Choose --ancestry from {examples(known, 30)}.")
+    placement = placement._replace(cohort=roster.cohort.people.ids.hstack(placement.cohort))
+    if wanted:
+        stays = assigned.str.to_lowercase().is_in([name.lower() for name in wanted]).fill_null(False)
+        roster.remove(
+            ~stays.to_numpy(), f"they are not assigned to {' or '.join(wanted)}", "--ancestry and --min-probability"
+        )
+    return placement
+
+
+def _remove_relatives(roster: _Roster, rows: Ints, missing: Floats, limit: float | None) -> pl.DataFrame | None:
+    cohort, account = roster.cohort, roster.run.account
+    if len(rows) < _FEWEST_FOR_KINSHIP:
+        account.warn(f"Relatives were not sought: that takes {_FEWEST_FOR_KINSHIP} common variants on the autosomes.")
+        return None
+    rows = evenly(rows, kinship.MOST_VARIANTS)
+    if limit is None:
+        limit, chance = kinship.DEGREES["second degree"], min(kinship.chance_kinship(cohort, rows), _SURELY_DUPLICATES)
+        if chance > limit:
+            limit = chance
+            account.warn(
+                f"These variants cover too little of the genome to tell a kinship below {limit:.2f} from chance, so "
+                "only closer pairs count as relatives. Give all chromosomes to find more."
+            )
+    pairs = kinship.find_relatives(cohort, rows, limit, roster.run.threads).sort("first", "second")
+    precedence = np.lexsort((shuffled_ranks(cohort.people.ids, seed=0), missing[roster.places])).argsort()
+    goes = np.isin(np.arange(len(precedence)), kinship.people_to_remove(pairs, precedence))
+    degree = pl.coalesce(
+        pl.when(pl.col("kinship") > least).then(pl.lit(name)) for name, least in kinship.DEGREES.items()
+    )
+    keys = roster.keys
+    account.count("Pairs of relatives or duplicates", len(pairs))
+    roster.remove(goes, "a relative or duplicate of theirs is kept", "--max-kinship")
+    return pairs.select(
+        IID1=keys.gather(pairs["first"]), IID2=keys.gather(pairs["second"]), kinship="kinship", relationship=degree
+    )
+
+
+def _filter_variants(
+    cohort: Cohort, rows: Ints, filters: Filters, window: int, max_r2: float, run: Run
+) -> pl.DataFrame:
+    variants = cohort.variants[rows].select(*VARIANT).hstack(filters.apply(cohort, rows, run.threads))
+    is_kept, source = (variants["status"] == PASSED).to_numpy(), cohort.people.source
+    lost = variants.filter(~is_kept)
+    require(is_kept.any(), f"No variant of {source} passes: {examples(lost['status'].unique().sort())}. Relax that.")
+    run.account.drop("variant", variant_labels(lost), source, lost["status"])
+    frequencies, pruned_in = variants["frequency"].to_numpy()[is_kept], is_kept.copy()
+    pruned_in[is_kept] = prune_in_windows(
+        cohort, rows[is_kept], frequencies, window=window, max_r2=max_r2, threads=run.threads
+    )
+    run.account.count("People kept", len(cohort.people.ids))
+    run.account.count("Variants kept", is_kept.sum())
+    run.account.count("Variants left after pruning", pruned_in.sum())
+    return variants.with_columns(pruned_in=pruned_in)
+
+
+def _components(roster: _Roster, rows: Ints, count: int, run: Run) -> pl.DataFrame | None:
+    ids = roster.cohort.people.ids
+    rows = evenly(rows[is_autosomal(roster.cohort.variants[rows])], MOST_CALLS // len(ids))
+    if (possible := min(count, len(ids) - 2, len(rows))) < count:
+        run.account.warn(f"There are too few people or pruned variants for more than {possible} components.")
+    return ids.hstack(as_columns(principal_components(roster.cohort, rows, possible).values)) if possible else None
+
+
+def _write_lists(cohort: Cohort, variants: pl.DataFrame, run: Run) -> None:
+    """Lists that PLINK takes too. A variant whose ID is absent or shared goes by its position and alleles."""
+    ids = variants["id"]
+    names = ids.zip_with(ids.is_not_null() & ids.is_unique(), site_names(variants)).to_frame()
+    people = cohort.people.ids
+    run.write("keep.txt", people.rename({people.columns[0]: f"#{people.columns[0]}"}))
+    run.write("extract.txt", names.filter(variants["status"] == PASSED), header=False)
+    run.write("pruned.txt", names.filter(variants["pruned_in"]), header=False)

@@ -1,0 +1,199 @@
+"""``grexkit score``."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.people import join_people, person_keys, written_ids
+from grexkit.io.people_tables import IID, TraitType, people_of, value_columns
+from grexkit.io.tables import Table, simplify
+from grexkit.methods.prs.ancestry import Adjustment
+from grexkit.methods.prs.evaluation import by_decile, evaluate
+from grexkit.runtime.account import Account
+from grexkit.runtime.arrays import Floats
+from grexkit.runtime.errors import examples
+from grexkit.workflows.inputs import (
+    File,
+    GenotypesInput,
+    MatchOn,
+    Names,
+    TableInput,
+    TablesInput,
+    WeightsInput,
+    listed,
+    load_matching,
+    load_table,
+    load_weights,
+    require,
+)
+from grexkit.workflows.options import documented
+from grexkit.workflows.predicting import predict_scores
+from grexkit.workflows.recording import recorded
+from grexkit.workflows.samples import Covariates, load_null, refuse_imputed
+from grexkit.workflows.selection import load_kept
+
+MOST_SCORES = 1000
+
+_INPUTS = ("genotypes", "weights", "keep", "pcs", "adjustment", "phenotypes", "covariates", "fasta")
+_WRITES = ("scores.tsv", "adjustment.tsv", "evaluation.tsv", "deciles.tsv", "report.html", "figures")
+_INTERCEPT = "intercept"
+_PEOPLE_PER_TERM = 10
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What :func:`score` returns: the tables of its folder, None if it did not make one, and ``run.json``."""
+
+    scores: pl.DataFrame
+    adjustment: pl.DataFrame | None
+    evaluation: pl.DataFrame | None
+    deciles: pl.DataFrame | None
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+@documented
+def score(
+    *,
+    genotypes: GenotypesInput,
+    weights: WeightsInput,
+    out: File | None = None,
+    keep: TableInput | None = None,
+    pcs: TableInput | None = None,
+    adjustment: TableInput | None = None,
+    phenotypes: TableInput | None = None,
+    trait: Names | None = None,
+    covariates: TablesInput | None = None,
+    covariate_names: Names | None = None,
+    categorical: Names | None = None,
+    missing_codes: Names | None = None,
+    trait_type: TraitType = "auto",
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    fasta: File | None = None,
+    absent_as_reference: bool = False,
+    report: bool = True,
+    threads: int | None = None,
+    force: bool = False,
+) -> Scoring:
+    """Compute polygenic scores, adjust them for ancestry, and evaluate them against a trait.
+
+    Parameters
+    ----------
+    weights
+        Folders from prs, PGS Catalog files, or tables of weights.
+    pcs
+        A table with IID and PC1, PC2 and so on, such as pcs.tsv or ancestry.tsv from qc. Scores are then in standard
+        deviations of people with the same components.
+    adjustment
+        The adjustment.tsv of an earlier run, to apply in place of fitting one. Its components must be the same ones.
+    trait
+        The columns to evaluate the scores against.
+    """
+    arguments = dict(locals())
+    require((phenotypes is None) == (not listed(trait)), "--phenotypes and --trait go together.")
+    require(
+        covariates is None or phenotypes is not None, "--covariates are for evaluation. Add --phenotypes, or use --pcs."
+    )
+    require(adjustment is None or pcs is not None, "--adjustment needs the people's components. Add --pcs.")
+    with recorded("score", arguments, inputs=_INPUTS, writes=_WRITES) as run:
+        account, matching = run.account, load_matching(match_on, min_overlap, fasta, absent_as_reference)
+        models = load_weights(weights, account)
+        require(sum(len(one.models) for one in models) <= MOST_SCORES, f"For over {MOST_SCORES:,} scores, use predict.")
+        cohort = load_kept(genotypes, keep, account)
+        if pcs is not None:
+            cohort, components = _load_components(cohort, load_table(pcs, "components", IID), account)
+        scores = predict_scores(models, cohort, matching, run)
+        is_scored = scores.to_series().is_not_null().to_numpy()
+        cohort, scores, coefficients = cohort.subset(np.flatnonzero(is_scored)), scores.filter(is_scored), None
+        if pcs is not None:
+            given = None if adjustment is None else load_table(adjustment, "adjustment", ("log_variance",))
+            scores, coefficients = _adjust(scores, {name: pc[is_scored] for name, pc in components.items()}, given)
+            account.note(f"Scores are adjusted for {examples(components, 20)}.")
+        evaluation = deciles = None
+        if phenotypes is not None:
+            table = load_table(phenotypes, "phenotypes", IID)
+            terms = Covariates.of(arguments)
+            evaluation, deciles = _evaluate(scores, cohort, table, listed(trait), trait_type, terms, account)
+        scores = written_ids(cohort.people.ids).hstack(scores)
+        run.write("scores.tsv", scores)
+        run.write("adjustment.tsv", coefficients)
+        run.write("evaluation.tsv", evaluation)
+        run.write("deciles.tsv", deciles)
+        if run.output and report:
+            from grexkit.report.prs import score_sections
+
+            values = scores.drop("^[FI]ID$")
+            run.report("Polygenic scores", examples(values.columns), score_sections(values, evaluation, deciles))
+    return Scoring(scores, coefficients, evaluation, deciles, account.dropped, run.record)
+
+
+def _load_components(cohort: Cohort, table: Table, account: Account) -> tuple[Cohort, dict[str, Floats]]:
+    names = [name for name in value_columns(table) if re.fullmatch(r"pc\d+(avg)?", simplify(name))]
+    require(
+        bool(names),
+        f"{table.source} has no columns PC1, PC2 and so on; it has {examples(table.names, 8)}. Rename them.",
+    )
+    in_cohort, in_table = join_people([cohort.people, people_of(table)], account)
+    values = table.matrix([table.require(name) for name in names])[in_table].T
+    is_whole = ~np.isnan(values).any(axis=0)
+    lacking = person_keys([cohort.people])[0].gather(in_cohort[~is_whole])
+    account.drop("person", lacking, cohort.people.source, f"a component is missing in {table.source}")
+    require(bool(is_whole.any()), f"Nobody has every component of {table.source}. Remove its empty columns.")
+    return cohort.subset(in_cohort[is_whole]), dict(zip(map(str.upper, names), values[:, is_whole], strict=True))
+
+
+def _adjust(
+    scores: pl.DataFrame, components: dict[str, Floats], given: Table | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    terms, pcs, adjusted, rows = [_INTERCEPT, *components], np.array(list(components.values())), {}, []
+    require(
+        given is not None or len(scores) >= _PEOPLE_PER_TERM * len(terms),
+        f"{len(scores):,} people are too few for {len(components)} components. Give fewer, or an --adjustment.",
+    )
+    for column in scores:
+        values = column.to_numpy()
+        require(
+            given is not None or np.ptp(values) > 0,
+            f"The score {column.name} is the same in everyone. Check --weights.",
+        )
+        fit = Adjustment.fit(values, pcs) if given is None else _read_adjustment(given, column.name, terms)
+        adjusted[column.name] = fit(values, pcs)
+        rows.append(pl.DataFrame({"score": column.name, "term": terms, **fit._asdict()}))
+    return pl.DataFrame(adjusted), pl.concat(rows)
+
+
+def _read_adjustment(table: Table, name: str, terms: list[str]) -> Adjustment:
+    own = table.take((table.text(table.require("score")) == name).arg_true().to_numpy())
+    listed_terms = own.text(own.require("term")).to_list()
+    require(
+        sorted(listed_terms) == sorted(terms),
+        f"{table.source} does not adjust the score {name} for {examples(terms[1:], 20)}. Give the same ones.",
+    )
+    values = own.matrix([own.require(column) for column in Adjustment._fields])
+    return Adjustment(*values[[listed_terms.index(term) for term in terms]].T)
+
+
+def _evaluate(
+    scores: pl.DataFrame,
+    cohort: Cohort,
+    table: Table,
+    names: list[str],
+    kind: TraitType,
+    covariates: Covariates,
+    account: Account,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    refuse_imputed(table, names)
+    account.note("These figures hold only for people who were neither in the GWAS nor in a tuning cohort.")
+    metrics, deciles = [], []
+    for name in names:
+        sample, trait, null = load_null(cohort, table, name, kind, covariates, account, names)
+        for column in scores[sample]:
+            labels, values = (pl.lit(column.name).alias("score"), pl.lit(trait.name).alias("trait")), column.to_numpy()
+            metrics.append(evaluate(values, trait.values, null).select(*labels, pl.all()))
+            deciles.append(by_decile(values, trait.values).select(*labels, pl.all()))
+    return pl.concat(metrics), pl.concat(deciles)

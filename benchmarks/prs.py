@@ -10,7 +10,7 @@ def run(folder):
     write_study(folder)
     command("ld", genotypes=folder / "panel", out=folder / "ld")
     jobs = (
-        ("LDpred2-auto, 30 chains, from stored LD", "bigsnpr", _bigsnpr, {"ld": folder / "ld"}),
+        ("LDpred2-auto, 30 chains, from stored LD", "bigsnpr", _bigsnpr, {"ld": folder / "ld", "chains": 30}),
         ("LDpred2-auto, from genotypes", "VIPRS", _viprs, {"ld": folder / "panel"}),
         ("PRS-CS-auto, from its own panel", "PRS-CS", _prscs, {"ld": write_prscs_panel(folder), "method": "prscs"}),
     )

@@ -31,7 +31,7 @@ def run(folder):
         beta, se = np.hstack(effects)
         gwas = with_map(prefix, CM_PER_VARIANT, n_chromosomes=22).drop("cm").with_columns(beta=beta, se=se, n=N_GWAS)
         gwas.with_columns(pl.col("beta", "se").round(8)).write_csv(folder / "gwas.tsv", separator="\t")
-    cost = command("prs", sumstats=folder / "gwas.tsv", ld=prefix, out=folder / "ours", threads=2)
+    cost = command("prs", sumstats=folder / "gwas.tsv", ld=prefix, chains=30, out=folder / "ours", threads=2)
     chains = pl.read_csv(folder / "ours/chains.tsv", separator="\t", null_values="NA").filter(status="kept")
     found = f"h² {chains['h2'].mean():.3f} and causal share {chains['p'].mean():.4f}, of {H2} and {CAUSAL_SHARE}"
     yield whole_job_row("LDpred2-auto from genotypes, 1,100,000 variants, 30 chains, with the report", cost, found)

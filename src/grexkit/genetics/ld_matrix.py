@@ -37,10 +37,9 @@ def ld_matrix(store: LdStore, rows: Ints, *, in_blocks: bool) -> LdMatrix:
 @kernel
 def add_row(matrix: LdMatrix, j: int, factor: float, out: Floats) -> None:
     """``out += factor * R[j]``."""
-    row, scaled = matrix.values[matrix.offsets[j] : matrix.offsets[j + 1]], out.dtype.type(factor / _FULL)
-    part = out[matrix.firsts[j] :]
-    for i in range(len(row)):
-        part[i] += scaled * out.dtype.type(row[i])
+    start, first, scaled = np.uint64(matrix.offsets[j]), np.uint64(matrix.firsts[j]), out.dtype.type(factor / _FULL)
+    for i in range(np.uint64(matrix.offsets[j + 1]) - start):  # unsigned, and no slices: a call must cost nothing
+        out[first + i] += scaled * out.dtype.type(matrix.values[start + i])
 
 
 @kernel

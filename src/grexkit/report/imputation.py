@@ -70,7 +70,7 @@ def _against_source(variants: pl.DataFrame) -> list[Block]:
         both = points.filter(trait=source).join(points.filter(trait=name), on="gene")
         for column, quantity in (("beta", "Effect"), ("se", "Standard error"), ("neg_log10_p", LABEL)):
             layer = Layer("points", both[column], both[f"{column}_right"])
-            charts.append(Chart(quantity, source.capitalize(), name, [layer], diagonal=True))
+            charts.append(Chart(quantity, source, name, [layer], diagonal=True))
     caption = "Each point is a variant; on the dashed line the two GWAS agree. Odds ratios are shown as linear effects."
     blocks: list[Block] = [
         export(draw_charts(charts), "Imputed against source", caption),

@@ -82,7 +82,7 @@ class _Study:
         tables = {"phenotypes": self.data("biobank_phenotypes.tsv"), "covariates": self.data("biobank_covariates.tsv")}
         gwas(genotypes=self.data("biobank"), trait="trait", report=False, **tables, **self.step("gwas"))
         sumstats, cohort = self.folder / "gwas/sumstats.tsv", self.data("cohort")
-        fit = prs(sumstats=sumstats, ld=cohort, name="PRS", chains=10, seed=self.seed, report=False, **self.step("prs"))
+        fit = prs(sumstats=sumstats, ld=cohort, name="PRS", seed=self.seed, report=False, **self.step("prs"))
         done = score(
             genotypes=cohort,
             weights=self.folder / "prs",

@@ -53,7 +53,7 @@ _INPUTS = (
     "tune_covariates",
 )
 _WRITES = (*weights_folder.FILES, "variants.tsv", "chains.tsv", "tuning.tsv", "report.html", "figures")
-_OWN_OPTIONS = {"phi": ["prscs"], "p_thresholds": ["clump"], "shrink": ["ldpred2"]}
+_OWN_OPTIONS = {"phi": ["prscs"], "p_thresholds": ["clump"], "shrink": ["ldpred2"], "chains": ["ldpred2"]}
 _OWN_OPTIONS["h2"] = ["ldpred2", "ldpred2-grid", "ldpred2-inf"]
 
 
@@ -91,7 +91,7 @@ def prs(
     qc: bool = True,
     max_p: float = 1,
     h2: float | None = None,
-    chains: int = 30,
+    chains: int | None = None,
     shrink: float | None = None,
     phi: Numbers | None = None,
     clump_r2: float = 0.1,
@@ -129,7 +129,7 @@ def prs(
     h2
         The heritability that LDpred2 starts from; by default, that of LD score regression.
     chains
-        How many chains LDpred2-auto runs.
+        How many chains LDpred2-auto runs. By default 10, and 30 if those disagree.
     shrink
         What LDpred2-auto multiplies correlations by. By default 0.95, and less if the chains diverge.
     phi
@@ -156,7 +156,7 @@ def prs(
     remove_overlap
         Take out the overlap as estimated, if its size is unknown.
     as_published
-        As bigsnpr and PRS-CS: a band of LD for LDpred2, LD scores with their bias, and one sample size for PRS-CS.
+        As bigsnpr and PRS-CS: 30 chains, a band of LD and biased LD scores for LDpred2, and one sample size for PRS-CS.
     seed
         Decides the samplers' draws.
     """
@@ -245,7 +245,7 @@ def _check_options(arguments: Mapping[str, Any]) -> None:
         )
     for name in ("phi", "clump_kb", "shared_people"):
         require(all(0 < v < np.inf for v in listed(arguments[name])), f"--{name.replace('_', '-')} must be above 0.")
-    require(1 <= arguments["chains"] <= 1000, "--chains must be from 1 to 1,000.")
+    require(all(1 <= count <= 1000 for count in listed(arguments["chains"])), "--chains must be from 1 to 1,000.")
     needed = "--tune-genotypes, --tune-phenotypes and --tune-trait"
     require(all(tuning) or not (any(tuning) or arguments["tune_covariates"] is not None), f"Tuning needs {needed}.")
     require(all(tuning) or method != "ldpred2-grid", f"ldpred2-grid needs {needed}; --method ldpred2 needs none.")

@@ -22,6 +22,8 @@ from grexkit.workflows.prs_input import check_size, marginal_of
 from grexkit.workflows.recording import Run
 
 FALLBACK_SHRINKS = (0.9, 0.7, 0.4)
+CHAINS = (10, 30)
+"""More are run only if the first disagree: averaging more chains that agree does not predict better."""
 
 _DIVERGENCE = (
     "The LD does not fit the GWAS, or its sample size is too high. Use an --ld of the GWAS's ancestry, check --n"
@@ -37,21 +39,23 @@ class Fitter:
     seed: int
     run: Run
 
-    def auto(self, h2: float, n_chains: int, shrink: float | None) -> Fit:
+    def auto(self, h2: float, n_chains: int | None, shrink: float | None) -> Fit:
         """LDpred2-auto. Unless the user set ``shrink``, it is lowered until a third of the chains hold."""
         model, account, tables = self._ldpred2(h2), self.run.account, []
         shrinks = [ldpred2.SHRINK, *FALLBACK_SHRINKS] if shrink is None else [shrink]
         for attempt, one in enumerate(shrinks):
-            fit = model.auto(n_chains, one, learns_alpha=attempt == 0)
+            for count in [n_chains] if n_chains else CHAINS[self.as_published :]:
+                fit = model.auto(count, one, learns_alpha=attempt == 0)
+                assert fit.chains is not None
+                n_diverged = len(fit.chains.filter(status=ldpred2.DIVERGED))
+                if (fit.chains["status"] == ldpred2.KEPT).all() or n_diverged == count:
+                    break
             assert fit.chains is not None
             tables.append(fit.chains)
-            n_diverged = len(fit.chains.filter(status=ldpred2.DIVERGED))
-            if n_diverged <= 2 * n_chains / 3:
+            if n_diverged <= 2 * count / 3:
                 break
             if one != shrinks[-1]:
-                account.warn(
-                    f"{n_diverged} of {n_chains} chains diverged with --shrink {one}, so a lower one is tried."
-                )
+                account.warn(f"{n_diverged} of {count} chains diverged with --shrink {one}, so a lower one is tried.")
         if not len(fit.weights):
             cure = "lower --shrink" if shrink is not None and shrink > FALLBACK_SHRINKS[-1] else "use --method prscs"
             raise InputError(f"Every LDpred2 chain diverged, even with --shrink {one}. {_DIVERGENCE}, or {cure}.")

@@ -64,7 +64,7 @@ class Ldpred2:
         """
         starts = np.geomspace(1e-4, 0.2, n_chains) if n_chains > 1 else np.array([0.01])
         settings = [Settings(float(p), self.h2, BURN_IN, SWEEPS, shrink, True, learns_alpha) for p in starts]
-        chains = list(self._chains(settings, f"LDpred2, LD shrunk to {shrink:g}"))
+        chains = list(self._chains(settings, f"{n_chains} chains at a shrink of {shrink:g}"))
         spans = np.array([np.ptp(chain["means"][2]) for chain in chains])
         is_finite = np.isfinite(spans)
         is_kept = spans >= 0.95 * np.quantile(spans[is_finite], 0.95) if is_finite.any() else is_finite

@@ -46,6 +46,27 @@ def linked_calls(rng, n_variants, n_people, correlation=0.8):
     return (latent > rng.uniform(-1, 1, size=(n_variants, 1, 1))).sum(axis=1).astype(np.int8)
 
 
+def with_missing(dosages, rng, share):
+    return np.where(rng.random(dosages.shape) < share, dosages.dtype.type(-9), dosages)
+
+
+def cohort_of(dosages, prefix="P", spacing=1000, n_chromosomes=1):
+    """Genotypes in memory, with evenly spaced variants rs1, rs2, ... whose effect allele is A."""
+    number = np.arange(1, len(dosages) + 1)
+    variants = pl.DataFrame(
+        {"chromosome": 1 + (number - 1) * n_chromosomes // len(number), "position": spacing * number}
+    )
+    variants = variants.with_columns(
+        id=pl.format("rs{}", pl.Series(number)), effect_allele=pl.lit("A"), other_allele=pl.lit("G")
+    )
+    return GenotypeArray(dosages, variants, [f"{prefix}{i}" for i in range(dosages.shape[1])])
+
+
+def other_alleles(variants):
+    """The same variants, counting the other allele."""
+    return variants.rename({"effect_allele": "other_allele", "other_allele": "effect_allele"})
+
+
 @dataclass
 class Study:
     """Gene 0 acts on the traits linearly and gene 1 quadratically; the other two do nothing."""

@@ -1,6 +1,18 @@
 """The studies by name. Each is a function from `Settings` to the tables that it measures."""
 
-from verification.studies import binary, ld, linear_genes, null, pleiotropy, polygenic, power, stage1
+from verification.studies import (
+    binary,
+    gwas,
+    imputation,
+    ld,
+    linear_genes,
+    null,
+    overlap,
+    pleiotropy,
+    polygenic,
+    power,
+    stage1,
+)
 
 STUDIES = {
     "null": null.run,
@@ -11,4 +23,7 @@ STUDIES = {
     "pleiotropy": pleiotropy.run,
     "polygenic": polygenic.run,
     "ld": ld.run,
+    "gwas": gwas.run,
+    "imputation": imputation.run,
+    "overlap": overlap.run,
 }

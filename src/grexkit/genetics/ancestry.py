@@ -14,7 +14,7 @@ from grexkit.runtime.arrays import Floats, Ints, Mask
 FEWEST_PER_GROUP = 20
 MOST_COMPONENTS = 10
 
-_OUTSIDE = 1e-6
+_OUTSIDE = 1e-4
 _POOLED_WEIGHT = 10  # in people
 
 
@@ -39,7 +39,7 @@ def assign(known: Floats, labels: pl.Series, unknown: Floats, least_probability:
     """Classify by a multivariate t distribution for each group, with the groups' shares of the cohort learnt by EM.
 
     A group's covariance is shrunk towards the pooled one. A person is assigned where one group is likely enough,
-    unless they lie so far out that not one in a million of that group would.
+    unless they lie so far out that not one in 10,000 of that group would.
 
     Parameters
     ----------

@@ -71,6 +71,8 @@ class GenotypeArray:
 
     def read(self, variants: Ints, people: Ints | None = None) -> Dosages:
         """Read some rows, for some people or for all."""
+        if people is not None and 8 * len(people) < len(self.people.ids):
+            return np.asarray(self._dosages[np.ix_(variants, people)])
         return take_people(self._dosages[variants], people)
 
 

@@ -12,7 +12,7 @@ from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import InputError, examples
 
-ABSENT = "not found"
+ABSENT, SWAPPED = "not found", "alleles swapped"
 CONFLICTING = "listed more than once, with different data"
 WARN_BELOW = 0.8
 _TELLING_MAF = 0.4  # a frequency nearer to 1/2 than this cannot tell one allele from the other
@@ -202,7 +202,7 @@ def _settle_strands(best: pl.DataFrame, target: VariantList, names: tuple[str, s
             f"{n_opposite} A/T or C/G variants have opposite frequencies in {names[0]} and {names[1]}. "
             "They are kept as written, because no other variant is on the other strand; see variants.tsv."
         )
-    changes = {"by_id": "by ID", "swapped": "alleles swapped", "flipped": "other strand"}
+    changes = {"by_id": "by ID", "swapped": SWAPPED, "flipped": "other strand"}
     changes["opposite"] = "frequencies conflict"
     described = (pl.when(column).then(pl.lit(change)) for column, change in changes.items())
     status = pl.concat_str(pl.lit("matched"), *described, separator=", ", ignore_nulls=True)

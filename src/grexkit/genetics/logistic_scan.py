@@ -53,7 +53,7 @@ class LogisticScan:
             is_skewed = is_unbalanced & (np.abs(skew * score_z**3) / 6 > _SKEWED) & (np.abs(score_z) > 1.5)
             for j in np.flatnonzero(is_skewed | (np.isnan(beta) & ~np.isnan(score_z))).tolist():
                 adjusted = self.null.adjust(centre(dosages[j : j + 1], summary.means[j : j + 1])[0])
-                log_p[j] = saddlepoint.score_log_p(score := adjusted @ self.null.residuals, adjusted, self._risk)
+                log_p[j] = saddlepoint.score_log_p(score := float(adjusted @ self.null.residuals), adjusted, self._risk)
                 z[j] = np.copysign(normal_score(log_p[j]), score)
                 se[j] = abs(beta[j] / z[j]) if z[j] else se[j]
         return np.array([beta, se, z, log_p])

@@ -100,7 +100,7 @@ def add_scores(dosages: Dosages, scores: Ints, rows: Ints, weights: Floats, fill
     fills = np.where(np.isnan(fills) | (n_missing[rows] == 0), means[rows], fills)
     if len(weights) > len(dosages) * max(_DENSE_ABOVE, len(out) / 10) and np.array_equal(fills, means[rows]):
         dense = np.bincount(scores * len(dosages) + rows, weights, len(out) * len(dosages)).reshape(len(out), -1)
-        _add_dense(dosages, dense, means, out)
+        _add_dense(dosages, np.asarray(dense, np.float64), means, out)
         if n_missing.any():
             out += (dense @ means)[:, None]
     else:

@@ -72,7 +72,7 @@ def along_genome(variants: pl.DataFrame, rows: Ints) -> Ints:
     """Put some rows in an order that depends neither on the file's nor on which allele it counts."""
     alleles = pl.min_horizontal(_ALLELES), pl.max_horizontal(_ALLELES)
     order = variants[rows].select(pl.arg_sort_by(*chromosome_order(), "position", "id", *alleles)).to_series()
-    return rows[order.to_numpy()]
+    return rows.take(order.to_numpy())
 
 
 def by_chromosome(variants: pl.DataFrame) -> list[slice]:

@@ -29,7 +29,8 @@ def read_prscs_panel(folder: Path) -> LdStore:
     variants = variants.with_columns(position=table.integers(table.require("BP")))
     variants = normalise_variants(variants.with_columns(frequency=table.numbers(table.require("MAF"))))
 
-    parts, correlations = [], []
+    parts: list[pl.DataFrame] = []
+    correlations = []
     for chromosome in variants["chromosome"].unique(maintain_order=True):
         for path in sorted(folder.glob(f"ldblk_*_chr{chromosome}.hdf5"))[:1]:
             for ids, matrix in _blocks(path):

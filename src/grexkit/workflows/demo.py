@@ -79,7 +79,10 @@ class _Study:
     def score_risk(self) -> list[Section]:
         from grexkit.report.prs import fit_sections, score_sections
 
-        tables = {"phenotypes": self.data("biobank_phenotypes.tsv"), "covariates": self.data("biobank_covariates.tsv")}
+        tables: dict[str, Any] = {
+            "phenotypes": self.data("biobank_phenotypes.tsv"),
+            "covariates": self.data("biobank_covariates.tsv"),
+        }
         gwas(genotypes=self.data("biobank"), trait="trait", report=False, **tables, **self.step("gwas"))
         sumstats, cohort = self.folder / "gwas/sumstats.tsv", self.data("cohort")
         fit = prs(sumstats=sumstats, ld=cohort, name="PRS", seed=self.seed, report=False, **self.step("prs"))

@@ -96,7 +96,7 @@ def trait_statistics(
         statistics = statistics.with_columns(n_eff=pl.col("n") * 4 * cases * (1 - cases))
     if trait.binary and is_imputed(trait.name):
         run.account.note("Effects and errors are doubled, since a proxy case shares half of a case's alleles.")
-        statistics = statistics.with_columns(2 * pl.col("beta", "se"), pl.col("n_eff") / 4)
+        statistics = statistics.with_columns(pl.col("beta", "se") * 2, pl.col("n_eff") / 4)
     frequency = pl.col("frequency")
     reason = (
         pl.when(frequency.is_null())

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.evidence import Evidence, gather_evidence
-from grexkit.genetics.harmonise import Matching, conflicting_copies
+from grexkit.genetics.harmonise import SWAPPED, Matching, conflicting_copies
 from grexkit.genetics.panel import Panel
 from grexkit.genetics.sumstats import Sumstats
 from grexkit.genetics.variants import along_genome, variant_labels
@@ -23,8 +23,8 @@ class Effects:
     Attributes
     ----------
     table
-        ``row z beta se n`` in order along the genome, where ``row`` is the panel's and the signs are for its alleles.
-        NaN is unknown.
+        ``row z beta se n swapped`` in order along the genome, where ``row`` is the panel's and the signs are for its
+        alleles, which the GWAS had ``swapped``. NaN is unknown.
     """
 
     table: pl.DataFrame
@@ -41,7 +41,8 @@ class Effects:
         )
         rows = along_genome(panel.variants, rows)
         columns = {name: getattr(evidence, name)[rows] for name in ("z", "beta", "se", "n")}
-        effects = cls(pl.DataFrame({"row": rows, **columns}), gwas, panel, account).as_in(evidence)
+        swapped = np.isin(rows, evidence.status.filter(pl.col("status").str.contains(SWAPPED))["row"])
+        effects = cls(pl.DataFrame({"row": rows, **columns, "swapped": swapped}), gwas, panel, account).as_in(evidence)
         variants, alleles = effects.variants, pl.col("effect_allele", "other_allele")
         site = pl.struct("chromosome", "position", first=pl.min_horizontal(alleles), last=pl.max_horizontal(alleles))
         is_unplaced, is_copy = variants.select(pl.col("position").is_null(), copy=~site.is_first_distinct())
@@ -70,7 +71,7 @@ class Effects:
         """Of the z-scores."""
         return normal_log_p(self["z"])
 
-    def with_columns(self, **columns: Floats) -> "Effects":
+    def with_columns(self, **columns: Floats | Ints | Mask) -> "Effects":
         """Add or replace columns of the table."""
         return replace(self, table=self.table.with_columns(**{name: pl.Series(one) for name, one in columns.items()}))
 

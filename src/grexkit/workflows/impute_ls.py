@@ -188,7 +188,8 @@ def _batch_sizes(asked: Sequence[int], n_people: int, n_variants: int, all_varia
 
 def _try(solver: BatchSolver, size: int, seed: int, run: Run) -> _Trial:
     ranks = shuffled_ranks(solver.genotypes.people.ids, seed)
-    batches, values, rows = batches_of(ranks, size), np.empty(len(ranks)), []
+    batches, values = batches_of(ranks, size), np.empty(len(ranks))
+    rows: list[tuple[object, ...]] = []
     for people, done in zip(batches, run.tasks(solver, batches, f"Batches of {size}"), strict=True):
         values[people], iterations = done["values"], int(done["iterations"])
         rows.append(

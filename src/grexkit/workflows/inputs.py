@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from grexkit.genetics.genotypes import Cohort, Genotypes
@@ -38,7 +39,7 @@ def listed(value: Any) -> list[Any]:
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
-def require(condition: bool, message: str) -> None:
+def require(condition: bool | np.bool_, message: str) -> None:
     """Refuse an option that is out of range."""
     if not condition:
         raise InputError(message)

@@ -156,7 +156,8 @@ def prs(
     remove_overlap
         Take out the overlap as estimated, if its size is unknown.
     as_published
-        As bigsnpr and PRS-CS: 30 chains, a band of LD and biased LD scores for LDpred2, and one sample size for PRS-CS.
+        As bigsnpr and PRS-CS: 30 chains, a band of LD and biased LD scores for LDpred2, and for PRS-CS one sample size
+        and the wrong sign at swapped A/T and C/G variants.
     seed
         Decides the samplers' draws.
     """

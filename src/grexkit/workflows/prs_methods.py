@@ -10,10 +10,10 @@ import polars as pl
 from grexkit.genetics.ld_matrix import LdMatrix, count_values, ld_matrix
 from grexkit.genetics.ld_store import LdStore
 from grexkit.genetics.panel import Panel
-from grexkit.genetics.variants import by_chromosome
+from grexkit.genetics.variants import COMPLEMENT, by_chromosome
 from grexkit.methods.prs import ldpred2, prscs
 from grexkit.methods.prs.clumping import Clumping
-from grexkit.methods.prs.effects import Fit
+from grexkit.methods.prs.effects import Fit, Marginal
 from grexkit.runtime.arrays import Ints
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.gwas_effects import Effects
@@ -79,12 +79,8 @@ class Fitter:
         return self._ldpred2(h2).infinitesimal()
 
     def prscs(self, phis: Sequence[float]) -> Fit:
-        """PRS-CS, which as published has one sample size for all variants."""
-        effects, marginal = self.effects, marginal_of(self.effects)
-        if self.as_published:
-            if np.quantile(marginal.n, 0.05) < 0.8 * np.quantile(marginal.n, 0.95):
-                self.run.account.warn("Sample sizes vary widely between variants, but as published PRS-CS takes one.")
-            marginal = marginal._replace(n=np.full(len(marginal.n), np.median(marginal.n)))
+        """PRS-CS."""
+        effects, marginal = self.effects, self._as_prscs_reads() if self.as_published else marginal_of(self.effects)
         variants = effects.variants
         chromosomes = {variants["chromosome"][part.start]: part for part in by_chromosome(variants)}
         check_size(count_values(self._store, effects.rows, in_blocks=True))
@@ -104,6 +100,18 @@ class Fitter:
             self.run.account.note(f"Thresholds under {usable[0]:g} leave no variant, and give no score.")
         weights = [self.effects["beta"] * (is_index & (log_p <= np.log(p))) for p in usable]
         return Fit(np.array(weights), pl.DataFrame({"p": usable}, {"p": pl.Float64}))
+
+    def _as_prscs_reads(self) -> Marginal:
+        """One sample size, and A/T and C/G variants whose alleles are swapped taken for the other strand."""
+        (beta, se, n), account = marginal_of(self.effects), self.run.account
+        if np.quantile(n, 0.05) < 0.8 * np.quantile(n, 0.95):
+            account.warn("Sample sizes vary widely between variants, but as published PRS-CS takes one.")
+        alleles = self.effects.variants
+        is_ambiguous = alleles["effect_allele"].replace(COMPLEMENT) == alleles["other_allele"]
+        is_misread = (is_ambiguous.fill_null(False) & self.effects.table["swapped"]).to_numpy()
+        if is_misread.any():
+            account.warn(f"As published, PRS-CS gives {is_misread.sum():,} A/T and C/G variants the wrong sign.")
+        return Marginal(np.where(is_misread, -beta, beta), se, np.full(len(n), np.median(n)))
 
     @property
     def _store(self) -> LdStore:

@@ -39,7 +39,7 @@ class BatchSolver:
         system = LinearOperator((m, m), lambda y: packed.gram_times(weights, y) + RIDGE * y, dtype=float)
         steps: list[None] = []
         values, _ = cg(system, target, rtol=TOLERANCE, maxiter=MOST_ITERATIONS, callback=lambda _: steps.append(None))
-        residual = np.linalg.norm(system @ values - target) / max(np.linalg.norm(target), 1e-300)
+        residual = np.linalg.norm(system @ values - target) / (np.linalg.norm(target) or 1)
         return {"values": values, "iterations": np.array(len(steps)), "residual": np.array(residual)}
 
 

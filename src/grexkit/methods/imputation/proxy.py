@@ -22,8 +22,9 @@ def impute(family: pl.DataFrame, rule: Rule) -> pl.DataFrame:
     one ``(100 - age) / 100``, between 0 and 0.32.
     """
     diagnosed = pl.col("diagnosed").fill_null(False)
-    reason = pl.when(diagnosed).then(None).when(pl.any_horizontal(pl.col(*PARENTS).is_null()))
-    reason = reason.then(pl.lit("a parent's status is unknown"))
+    reason: pl.Expr = pl.when(pl.any_horizontal(pl.col(*PARENTS).is_null())).then(
+        pl.lit("a parent's status is unknown")
+    )
     if rule == "proxy":
         value = pl.any_horizontal(diagnosed, *PARENTS, pl.col("sibling").fill_null(False)).cast(pl.Float64)
     else:
@@ -32,5 +33,8 @@ def impute(family: pl.DataFrame, rule: Rule) -> pl.DataFrame:
             for parent in PARENTS
         )
         value = pl.when(diagnosed).then(2).otherwise(father + mother).round(12)
-        reason = reason.when(value.is_null() | pl.col("age_withheld")).then(pl.lit("a parent's age is unknown"))
-    return family.select(value=pl.when(reason.is_null()).then(value), reason=reason.cast(pl.String))
+        reason = pl.coalesce(
+            reason, pl.when(value.is_null() | pl.col("age_withheld")).then(pl.lit("a parent's age is unknown"))
+        )
+    reason = pl.when(~diagnosed).then(reason)
+    return family.select(value=pl.when(reason.is_null()).then(value), reason=reason)

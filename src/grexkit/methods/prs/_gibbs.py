@@ -79,7 +79,7 @@ def spike_and_slab(ld: LdMatrix, study: Study, settings: Settings, rng: np.rando
             if settings.learns and new * old < 0:  # a change of sign has to pass through 0
                 new = np.float32(0)
             if new != 0:
-                causal[k], k, size = j, k + 1, size + new**2
+                causal[k], k, size = j, k + 1, size + float(new) ** 2
             if new != old:
                 h2 += (new - old) * (2 * explained + new - old)
                 add_row(ld, j, new - old, fitted)
@@ -130,7 +130,7 @@ def continuous_shrinkage(
     path
         ``h2`` and ``phi`` after each sweep.
     """
-    m, typical_n = len(n), np.median(n)
+    m, typical_n = len(n), float(np.median(n))
     beta, fitted, psi = np.zeros(m, dtype=np.float32), np.zeros(m, dtype=np.float32), np.ones(m)
     effects, path, sigma2, phi = np.zeros(m), np.empty((burn_in + sweeps, 2)), 1.0, fixed_phi or 1.0
     for number in range(len(path)):
@@ -141,8 +141,8 @@ def continuous_shrinkage(
             add_row(ld, j, new - beta[j], fitted)
             beta[j] = new
             effects[j] += mean * (number >= burn_in)
-        h2, penalty = np.sum(beta * fitted), np.sum(beta**2 / psi)
-        error = max(1 - 2 * np.sum(beta * correlations) + h2 + penalty, penalty)
+        h2, penalty = float(np.sum(beta * fitted)), float(np.sum(beta**2 / psi))
+        error = max(1 - 2 * float(np.sum(beta * correlations)) + h2 + penalty, penalty)
         sigma2, total = typical_n / 2 * error / rng.standard_gamma((typical_n + m) / 2), 0.0
         for j in range(m):
             delta = rng.standard_gamma(1.5) / (psi[j] + phi)

@@ -50,7 +50,8 @@ class Ldpred2:
             Settings(float(p), self.h2 * factor, _GRID_BURN_IN, _GRID_SWEEPS, sparse=sparse)
             for sparse, factor, p in product((False, True), _GRID_H2, _GRID_P)
         ]
-        weights, is_finite = np.empty((len(grid), len(self.marginal.n)), dtype=np.float32), []
+        weights = np.empty((len(grid), len(self.marginal.n)), dtype=np.float32)
+        is_finite: list[bool] = []
         for chain in self._chains(grid, "LDpred2 grid"):
             weights[sum(is_finite)] = chain["means"][0] / self.marginal.scale
             is_finite.append(bool(np.isfinite(chain["means"][0]).all()))
@@ -76,7 +77,7 @@ class Ldpred2:
         paths = pl.concat(thinned_path(c["path"], ["h2", "p", "alpha"], i) for i, c in enumerate(chains, start=1))
         if not is_kept.any():
             return Fit(np.empty((0, len(self.marginal.n))), chains=table.fill_nan(None), paths=paths)
-        effects, inclusion, _ = sum(chains[i]["means"] / is_kept.sum() for i in np.flatnonzero(is_kept))
+        effects, inclusion, _ = np.mean([chains[i]["means"] for i in np.flatnonzero(is_kept)], axis=0, dtype=float)
         return Fit(effects[None] / self.marginal.scale, chains=table.fill_nan(None), paths=paths, inclusion=inclusion)
 
     @cached_property

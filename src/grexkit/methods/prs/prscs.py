@@ -1,7 +1,8 @@
 """PRS-CS (Ge et al. 2019): continuous shrinkage of every variant's effect, a chromosome at a time.
 
 The original draws a whole LD block's effects at once, through a Cholesky factorisation in every iteration. Drawing
-them one at a time has the same posterior, and mixes about as fast, since the prior adds at least 1 to the diagonal.
+them one at a time has the same conditional distributions, and mixes well, since the prior adds at least 1 to the
+diagonal.
 """
 
 from collections.abc import Callable, Sequence

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -82,7 +82,7 @@ def _draw_chart(axes: Axes, chart: Chart, palette: dict[str, str], letters: int)
     for layer in chart.layers:
         x, y = np.asarray(layer.x, dtype=float), np.asarray(layer.y, dtype=float)
         # The mark keeps matplotlib from hiding a label that starts with an underscore.
-        style = {
+        style: dict[str, Any] = {
             "color": layer.colour or palette.get(layer.label, PALETTE[0]),
             "label": layer.label and f" {layer.label}",
         }
@@ -96,7 +96,7 @@ def _draw_chart(axes: Axes, chart: Chart, palette: dict[str, str], letters: int)
                 axes.errorbar(x, y, layer.margin, fmt="o", markersize=3.5, linewidth=0.8, **style)
             case "histogram":
                 axes.stairs(np.histogram(x, edges)[0], edges, fill=True, alpha=1 if len(binned) == 1 else 0.55, **style)
-    guide = {"color": GREY, "linewidth": 0.6, "linestyle": "--"}
+    guide: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": "--"}
     if chart.diagonal:
         limits = axes.get_xlim(), axes.get_ylim()
         axes.axline((0, 0), slope=1, **guide)

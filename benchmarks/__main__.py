@@ -22,6 +22,9 @@ NAMES = (
     "prs",
     "imputation",
     "whole_prs",
+    "gsva",
+    "prset",
+    "whole_pathways",
 )
 
 

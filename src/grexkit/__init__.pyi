@@ -6,9 +6,11 @@ from .io.weights import read_weights as read_weights
 from .runtime.errors import InputError as InputError
 from .runtime.progress import on_progress as on_progress
 from .stats.pvalues import cauchy_log_p as cauchy_log_p
+from .workflows.apoe import apoe as apoe
 from .workflows.check import check as check
 from .workflows.convert import convert as convert
 from .workflows.demo import demo as demo
+from .workflows.gsva import gsva as gsva
 from .workflows.gwas import gwas as gwas
 from .workflows.heritability import heritability as heritability
 from .workflows.impute_compare import impute_compare as impute_compare
@@ -16,6 +18,7 @@ from .workflows.impute_ls import impute_ls as impute_ls
 from .workflows.impute_proxy import impute_proxy as impute_proxy
 from .workflows.impute_prs import impute_prs as impute_prs
 from .workflows.ld import ld as ld
+from .workflows.pathways import pathways as pathways
 from .workflows.predict import predict as predict
 from .workflows.prs import prs as prs
 from .workflows.qc import qc as qc

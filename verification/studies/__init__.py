@@ -8,6 +8,7 @@ from verification.studies import (
     linear_genes,
     null,
     overlap,
+    pathways,
     pleiotropy,
     polygenic,
     power,
@@ -26,4 +27,5 @@ STUDIES = {
     "gwas": gwas.run,
     "imputation": imputation.run,
     "overlap": overlap.run,
+    "pathways": pathways.run,
 }

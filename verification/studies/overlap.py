@@ -47,7 +47,7 @@ def run(settings: Settings) -> Iterator[Table]:
         r2 = mean(heritable[:, k] ** 2)
         rows.append({"GWAS": name, "Null: mean z": mean(z), "Null: rejected at 0.05": rate, "Heritable: r²": r2})
     yield Table(
-        f"{TARGET:,} target people among a GWAS's {TARGET + OTHERS:,}; {len(null)} null and {len(heritable)} heritable traits",
+        f"{TARGET:,} of a GWAS's {TARGET + OTHERS:,} people; {len(null)} null and {len(heritable)} other traits",
         rows,
     )
 

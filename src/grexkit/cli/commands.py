@@ -17,6 +17,7 @@ _ON_THE_COMMAND_LINE: dict[Any, Any] = {
     inputs.TablesInput: list[Path],
     inputs.GenotypesInput: list[Path],
     inputs.WeightsInput: list[Path],
+    inputs.GeneSetsInput: list[Path],
     inputs.Names: list[str],
     inputs.Integers: list[int],
     inputs.Numbers: list[float],

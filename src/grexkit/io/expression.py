@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from grexkit.genetics.people import People
@@ -22,6 +23,16 @@ class Expression(NamedTuple):
     genes: pl.DataFrame
     people: People
     values: Floats
+
+
+def expression_from_frame(source: str, frame: pl.DataFrame) -> Expression:
+    """Take a table of ``IID`` and numbers as it is."""
+    ids, levels = frame.select("^[FI]ID$"), frame.drop("^[FI]ID$").cast(pl.Float64)
+    if np.isinf(values := levels.to_numpy().T).any():
+        raise InputError(f"{source} has infinite values. Correct them, or make them missing.")
+    return Expression(
+        pl.DataFrame({"gene": levels.columns}, {"gene": pl.String}), People(source, ids.cast(pl.String)), values
+    )
 
 
 def expression_from_table(table: Table) -> Expression:

@@ -20,33 +20,45 @@ GENE = (
     "assay",
     "ensembl",
     "ensembl_id",
+    "ensembl_gene_id",
+    "gene_stable_id",
     "id",
     "name",
 )
 CHROMOSOME = ("chromosome", "chr", "chrom", "seqname", "chromosome_name")
+_SYMBOL = ("symbol", "gene_name", "hgnc_symbol", "gene_symbol")
 _GTF = ("chromosome", "source", "type", "start", "end", "score", "strand", "frame", "attributes")
 
 
-def read_genes(path: Path) -> pl.DataFrame:
-    """The columns ``gene symbol chromosome start end``, 1-based with both ends included; null where unknown."""
+def read_genes(path: Path, *, needs_positions: bool = True) -> pl.DataFrame:
+    """The columns ``gene symbol chromosome start end strand``, 1-based with both ends included; null where unknown."""
     if re.search(r"\.gtf(\.gz)?$", path.name, re.IGNORECASE):
         table = split_columns(path.name, read_lines(path).filter(pl.col("text").str.contains("\tgene\t")), _GTF)
         attributes = table.text(8)
         gene, symbol = (attributes.str.extract(f'\\b{key} "([^"]+)"') for key in ("gene_id", "gene_name"))
-        return locate(table, gene, symbol, 0, 3, 4, zero_based=False)
+        return locate(table, gene, symbol, 0, 3, 4, zero_based=False).with_columns(strand=table.text(6))
     if re.search(r"\.bed(\.gz)?$", path.name, re.IGNORECASE):
         table = read_bed(path, ("chromosome", "start", "end", "gene"))
-        return locate(table, table.text(3), None, 0, 1, 2, zero_based=True)
-    return genes_from_table(read_table(path, CHROMOSOME))
+        strands = read_lines(path).select("line", strand=pl.col("text").str.extract(r"^(?:\S+\s+){5}([+-])(?:\s|$)"))
+        strand = table.rows.join(strands, on="line", maintain_order="left")["strand"]
+        return locate(table, table.text(3), None, 0, 1, 2, zero_based=True).with_columns(strand)
+    return genes_from_table(read_table(path, (*CHROMOSOME, *_SYMBOL)), needs_positions=needs_positions)
 
 
-def genes_from_table(table: Table) -> pl.DataFrame:
+def genes_from_table(table: Table, *, needs_positions: bool = True) -> pl.DataFrame:
     """As :func:`read_genes`, from a table with a header."""
-    symbol = table.find("symbol", "gene_name", "hgnc_symbol")
+    symbol = table.find(*_SYMBOL)
     gene = symbol if symbol is not None and table.find(*GENE) is None else table.require(*GENE)
+    if not needs_positions and symbol is not None and table.find(*CHROMOSOME) is None:
+        names = pl.DataFrame({"gene": table.text(gene), "symbol": table.words(symbol)})
+        return names.with_columns(
+            chromosome=pl.lit(None, pl.String), start=pl.lit(None, pl.Int64), end=pl.lit(None, pl.Int64)
+        )
     start, end = table.require("start", "gene_start", "start_position"), table.require("end", "stop", "gene_end")
     symbols = None if symbol is None else table.words(symbol)
-    return locate(table, table.text(gene), symbols, table.require(*CHROMOSOME), start, end, zero_based=False)
+    strand = None if (column := table.find("strand")) is None else table.words(column).replace({"1": "+", "-1": "-"})
+    genes = locate(table, table.text(gene), symbols, table.require(*CHROMOSOME), start, end, zero_based=False)
+    return genes.with_columns(strand=pl.lit(strand, pl.String))
 
 
 def locate(

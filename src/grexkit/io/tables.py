@@ -208,7 +208,7 @@ def split_columns(source: str, lines: pl.DataFrame, names: Sequence[str]) -> Tab
     """Split lines with no header, whose columns are parted by tabs or else by blanks, as in PLINK's and BED files."""
     lines = lines.filter(~pl.col("text").str.starts_with("#"))
     separator = "\t" if (lines["text"].str.count_matches("\t", literal=True) == len(names) - 1).all() else _BLANKS
-    rows = lines.select("line", cells=_split_lines(lines["text"], separator))
+    rows = lines.select("line", cells=split_lines(lines["text"], separator))
     return Table(source, list(names), _check_width(source, rows, len(names)))
 
 
@@ -265,7 +265,7 @@ def _split_tables(source: str, batches: Iterator[pl.DataFrame], keys: Collection
         names.pop()
     for number, lines in enumerate(chain([first.slice(header + 1)], batches)):
         body = lines.filter(~pl.col("text").str.starts_with("#"))
-        rows = body.select("line", cells=_split_lines(body["text"], separator))
+        rows = body.select("line", cells=split_lines(body["text"], separator))
         if number == 0 and rows.is_empty():
             raise InputError(f"{source} has a header but no rows. Check that it was written or copied whole.")
         if number == 0 and ((rows["cells"].list.len() == len(names) + 1) & (rows["cells"].list.last() != "")).all():
@@ -311,7 +311,8 @@ def _split_quoted(lines: Iterable[str], separator: str) -> list[list[str]]:
     return [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
 
 
-def _split_lines(lines: pl.Series, separator: str) -> pl.Series:
+def split_lines(lines: pl.Series, separator: str) -> pl.Series:
+    """Cut lines into lists of cells. A blank as the separator stands for any run of blanks and tabs."""
     if lines.str.contains('"', literal=True).any():
         return pl.Series(_split_quoted(lines, separator), dtype=pl.List(pl.String))
     if separator == _BLANKS and lines.str.contains(r"^ | $|  |\t").any():

@@ -10,7 +10,7 @@ import polars as pl
 
 from grexkit.report.page import Facts, Page, Section, Table, Text
 
-KINDS = {"person": "People", "variant": "Variants", "gene": "Genes"}
+KINDS = {"person": "People", "variant": "Variants", "gene": "Genes", "gene set": "Gene sets"}
 MOST_REASONS = 200
 
 

@@ -39,7 +39,11 @@ class Account:
             logger.warning("%s", message)
 
     def drop(
-        self, kind: Literal["person", "variant", "gene"], names: Iterable[str], source: str, reason: str | pl.Series
+        self,
+        kind: Literal["person", "variant", "gene", "gene set"],
+        names: Iterable[str],
+        source: str,
+        reason: str | pl.Series,
     ) -> None:
         """Record what was left out of ``source``, with one reason for all or a reason each."""
         rows = pl.DataFrame({"name": pl.Series(values=names, dtype=pl.String)})

@@ -32,11 +32,19 @@ def inverse_root(gram: Floats, *, negligible: float = 1e-7, condition_number: fl
     Variables shorter than ``negligible`` times the longest take no part. A finite ``condition_number`` also drops the
     principal components whose eigenvalue is that many times below the largest.
     """
-    scale = np.sqrt(np.diag(gram).clip(0))
-    scale = np.divide(1, scale, out=np.zeros_like(scale), where=scale > negligible * scale.max(initial=0))
-    values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
-    kept = values > max(values.max(initial=0) / condition_number, ALIASED)
-    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T * scale)
+    root = inverse_roots(gram, negligible=negligible, condition_number=condition_number)
+    return np.asarray(root[root.any(axis=1)])
+
+
+def inverse_roots(grams: Floats, *, negligible: float, condition_number: float) -> Floats:
+    """:func:`inverse_root` of each matrix in a stack, below as many rows of zeros as keep it square."""
+    scale = np.sqrt(np.diagonal(grams, axis1=-2, axis2=-1).clip(0))[..., None, :]
+    scale = np.divide(
+        1, scale, out=np.zeros_like(scale), where=scale > negligible * scale.max(-1, keepdims=True, initial=0)
+    )
+    values, vectors = np.linalg.eigh(grams * scale * scale.mT)
+    kept = values > np.maximum(values.max(-1, keepdims=True, initial=0) / condition_number, ALIASED)
+    return np.asarray(vectors.mT / np.sqrt(np.where(kept, values, np.inf))[..., None] * scale)
 
 
 def independent_rows(gram: Floats, floors: Floats | None = None) -> Ints:

@@ -15,6 +15,7 @@ from grexkit.workflows.impute_proxy import impute_proxy
 from grexkit.workflows.impute_prs import impute_prs
 from grexkit.workflows.inputs import File
 from grexkit.workflows.options import documented
+from grexkit.workflows.pathways import pathways
 from grexkit.workflows.prs import prs
 from grexkit.workflows.qc import qc
 from grexkit.workflows.recording import recorded
@@ -44,10 +45,11 @@ def demo(*, out: File, seed: int = 0, threads: int | None = None, force: bool = 
         truth = simulate(**study.step("data"), seed=seed).truth
         quality, risk, imputation = study.check_genotypes(), study.score_risk(), study.impute_traits()
         analysis, findings = study.test_genes()
+        sets = study.test_gene_sets()
         for name in ("results", "curves", "variants"):
             run.write(f"{name}.tsv", getattr(analysis, name))
         run.account.take_over(analysis.record, analysis.dropped)
-        run.report("A simulated study", "grexkit demo", [*findings, *imputation, *risk, *quality])
+        run.report("A simulated study", "grexkit demo", [*findings, *sets, *imputation, *risk, *quality])
     hits = analysis.results.filter(pl.col("bonferroni") < 0.05, trait="trait")
     for gene, shape in truth.filter(pl.col("shape") != "none").select("gene", "shape").rows():
         tests = hits.filter(gene=gene)["test"].unique(maintain_order=True)
@@ -139,3 +141,23 @@ class _Study:
             threads=self.threads,
         )
         return analysis, twas_sections(annotate(analysis.results), analysis.curves)
+
+    def test_gene_sets(self) -> list[Section]:
+        from grexkit.report.pathways import pathway_sections
+
+        done = pathways(
+            genotypes=self.data("cohort"),
+            weights=self.folder / "weights",
+            prs=self.folder / "scores/scores.tsv",
+            phenotypes=self.data("phenotypes.tsv"),
+            trait="disease",
+            covariates=self.data("covariates.tsv"),
+            gene_sets=self.data("gene_sets.gmt"),
+            genes=self.data("genes.tsv"),
+            sumstats=self.folder / "gwas/sumstats.tsv",
+            permutations=1000,
+            seed=self.seed,
+            report=False,
+            **self.step("pathways"),
+        )
+        return pathway_sections({name: table for name, table in vars(done).items() if isinstance(table, pl.DataFrame)})

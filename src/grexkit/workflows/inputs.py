@@ -1,7 +1,7 @@
 """What the public functions accept, and how each kind of input becomes a core type."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,8 +14,11 @@ from grexkit.genetics.genotypes import Cohort, Genotypes
 from grexkit.genetics.harmonise import Matching
 from grexkit.genetics.people import join_people
 from grexkit.genetics.weights import Weights
+from grexkit.io.expression import KEYS as EXPRESSION_KEYS
+from grexkit.io.expression import Expression, expression_from_frame, expression_from_table
 from grexkit.io.genes import genes_from_table, read_genes
 from grexkit.io.genotypes import find_genotypes, open_genotypes
+from grexkit.io.missing_codes import MissingCodes
 from grexkit.io.people_tables import IID, IMPUTED
 from grexkit.io.tables import Table, bare_name, read_table, read_wide_table
 from grexkit.io.weights import read_weights
@@ -31,6 +34,7 @@ TableInput: TypeAlias = File | pl.DataFrame
 TablesInput: TypeAlias = TableInput | Sequence[TableInput]
 GenotypesInput: TypeAlias = File | Genotypes | Sequence[File | Genotypes]
 WeightsInput: TypeAlias = TableInput | Weights | Sequence[TableInput | Weights]
+GeneSetsInput: TypeAlias = File | Mapping[str, Sequence[str]] | Sequence[File | Mapping[str, Sequence[str]]]
 MatchOn: TypeAlias = Literal["auto", "position", "id"]
 
 
@@ -47,21 +51,14 @@ def require(condition: bool | np.bool_, message: str) -> None:
 
 def load_table(source: TableInput, role: str, keys: Collection[str]) -> Table:
     """Read a table from a file, or take it from memory under the name of its role."""
-    if isinstance(source, pl.DataFrame):
-        return Table.from_frame(f"the {role}", source)
-    if (path := Path(source)).suffix.lower() != ".parquet" or not path.is_file():
-        return read_table(path, keys)
-    try:
-        return Table.from_frame(path.name, pl.read_parquet(path, glob=False))
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{path} is not a whole Parquet table. Copy it again.") from None
+    frame = _as_frame(source, role)
+    return Table.from_frame(*frame) if frame else read_table(Path(str(source)), keys)
 
 
 def load_wide_table(source: TableInput, role: str, keys: Collection[str]) -> Iterable[Table]:
     """As :func:`load_table`, a few rows at a time if it is a text file."""
-    if isinstance(source, pl.DataFrame) or Path(source).suffix.lower() == ".parquet":
-        return [load_table(source, role, keys)]
-    return read_wide_table(Path(source), keys)
+    frame = _as_frame(source, role)
+    return [Table.from_frame(*frame)] if frame else read_wide_table(Path(str(source)), keys)
 
 
 def load_labelled(sources: Sequence[TableInput], role: str) -> list[tuple[str, Table]]:
@@ -75,11 +72,28 @@ def load_labelled(sources: Sequence[TableInput], role: str) -> list[tuple[str, T
     return labelled
 
 
-def load_genes(source: TableInput) -> pl.DataFrame:
-    """Read gene positions from a file, or take them from a table in memory."""
+def load_genes(source: TableInput, *, needs_positions: bool = True) -> pl.DataFrame:
+    """Read an annotation of genes from a file, or take it from a table in memory."""
     if isinstance(source, pl.DataFrame):
-        return genes_from_table(Table.from_frame("the genes", source))
-    return read_genes(Path(source))
+        return genes_from_table(Table.from_frame("the genes", source), needs_positions=needs_positions)
+    return read_genes(Path(source), needs_positions=needs_positions)
+
+
+def load_expression(source: TableInput, missing_codes: Sequence[str]) -> Expression:
+    """Read levels in any of their layouts, with NaN for those that are missing."""
+    frame = _as_frame(source, "expression")
+    if (
+        frame is not None
+        and "IID" in frame[1].columns
+        and all(kind.is_numeric() for kind in frame[1].drop("^[FI]ID$").dtypes)
+    ):
+        measured = expression_from_frame(*frame)
+    else:
+        measured = expression_from_table(
+            Table.from_frame(*frame) if frame else load_table(source, "expression", EXPRESSION_KEYS)
+        )
+    names, codes = measured.genes["gene"].to_list(), MissingCodes(missing_codes)
+    return measured._replace(values=codes.apply_to_matrix(measured.values, names, measured.people.source))
 
 
 def load_genotypes(sources: GenotypesInput, account: Account) -> Cohort:
@@ -129,6 +143,18 @@ def model_names(models: pl.DataFrame) -> pl.Series:
     of_genes = models.filter(pl.col("gene") != pl.col("tissue"))
     qualify = pl.lit(of_genes["tissue"].n_unique() > 1) & (pl.col("gene") != pl.col("tissue"))
     return models.select(pl.when(qualify).then(pl.col("tissue") + ":" + pl.col("gene")).otherwise("gene")).to_series()
+
+
+def _as_frame(source: TableInput, role: str) -> tuple[str, pl.DataFrame] | None:
+    """The name and the content of a table that is not text."""
+    if isinstance(source, pl.DataFrame):
+        return f"the {role}", source
+    if (path := Path(source)).suffix.lower() != ".parquet" or not path.is_file():
+        return None
+    try:
+        return path.name, pl.read_parquet(path, glob=False)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} is not a whole Parquet table. Copy it again.") from None
 
 
 def _load_one_set(source: TableInput | Weights) -> Weights:

@@ -21,6 +21,9 @@ _SHARED = {
     "categorical": "Covariates whose numbers stand for categories. Text is always categorical.",
     "missing_codes": "Values of traits and covariates that mean missing: -9 for every column, or status=0 for one.",
     "trait_type": "By default a trait is binary if it is coded 0/1, 1/2, or in words such as case and control.",
+    "gene_sets": "GMT files of symbols or Ensembl IDs. Each is a collection, within which p-values are adjusted.",
+    "min_size": "The fewest genes that a set may have after matching.",
+    "max_size": "The most genes that a set may have after matching.",
     "sumstats": "GWAS summary statistics, in any usual layout.",
     "ld": "A folder from ld, a PRS-CS panel, or genotypes.",
     "columns": "What the GWAS's columns mean, where they are not recognised, such as beta=EFF; or frequency=none to "

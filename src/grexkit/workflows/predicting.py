@@ -60,7 +60,7 @@ def _predict(
     alignment: Alignment, cohort: Genotypes, scratch: BinaryIO, run: Run
 ) -> tuple[pl.DataFrame, WideTable, list[int]]:
     """The table of genes, the predictions, and the variants that proved to have no call."""
-    genes, ids = _list_genes(alignment, run.account), written_ids(cohort.people.ids)
+    genes, ids = list_models(alignment, run.account), written_ids(cohort.people.ids)
     kept = genes.with_row_index("model").drop_nulls("column")
     if clashes := {"IID", "FID"} & set(kept["column"]):
         raise InputError(f"The weights have a gene named {clashes.pop()}, like the column of IDs. Rename it.")
@@ -99,7 +99,7 @@ def _predict(
     return genes, table, uncalled
 
 
-def _list_genes(alignment: Alignment, account: Account) -> pl.DataFrame:
+def list_models(alignment: Alignment, account: Account) -> pl.DataFrame:
     """Say what becomes of each model. Those that cannot be predicted at all get no ``column``."""
     models = alignment.models
     status = (

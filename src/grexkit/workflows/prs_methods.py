@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from grexkit.genetics.ld_matrix import LdMatrix, count_values, ld_matrix
 from grexkit.genetics.ld_store import LdStore
@@ -92,7 +93,8 @@ class Fitter:
     def clump(self, panel: Panel, rows: Ints, clumping: Clumping, thresholds: Sequence[float]) -> Fit:
         """The index variants under each threshold that leaves any. ``rows`` are the variants' in ``panel``."""
         log_p = self.effects.log_p
-        is_index = clumping.indices(panel, rows, log_p, self.run.threads) == np.arange(len(rows))
+        everything = sparse.csr_array(np.ones((1, len(rows))))
+        is_index = clumping.survivors(panel, rows, log_p, everything, self.run.threads).toarray()[0] > 0
         self.run.account.count("Index variants", is_index.sum())
         usable = [p for p in sorted(set(thresholds)) if log_p.min() <= np.log(p)]
         require(bool(usable), f"No variant has a p-value under {max(thresholds):g}. Raise --p-thresholds.")

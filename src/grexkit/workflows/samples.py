@@ -56,12 +56,15 @@ class Sample(NamedTuple):
         Their rows in each.
     covariates
         Shape (covariates, people): an intercept, then the standardised covariates ``names``.
+    raw
+        Those covariates in their own units.
     """
 
     in_genotypes: Ints
     in_file: Ints
     covariates: Floats
     names: list[str]
+    raw: list[Floats]
 
 
 def load_sample(
@@ -107,7 +110,7 @@ def load_sample(
     if terms:
         _refuse_collinear(design, list(terms), examples(table.source for table in tables))
         account.note(f"Covariates for {measured.source}: {', '.join(terms)}.")
-    return Sample(in_genotypes[keep], in_file[keep], design, list(terms))
+    return Sample(in_genotypes[keep], in_file[keep], design, list(terms), list(terms.values()))
 
 
 def load_traits(

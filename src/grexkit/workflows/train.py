@@ -43,9 +43,9 @@ from grexkit.workflows.inputs import (
     TableInput,
     TablesInput,
     listed,
+    load_expression,
     load_genes,
     load_genotypes,
-    load_table,
     require,
 )
 from grexkit.workflows.options import documented
@@ -168,10 +168,7 @@ def train(
     inputs = ("genotypes", "expression", "genes", "covariates", "restrict_to")
     with recorded("train", arguments, inputs=inputs, writes=("genes.tsv", *weights_folder.FILES)) as run:
         account = run.account
-        measured = expression_format.expression_from_table(load_table(expression, "expression", expression_format.KEYS))
-        codes = MissingCodes(listed(missing_codes))
-        names = measured.genes["gene"].to_list()
-        measured = measured._replace(values=codes.apply_to_matrix(measured.values, names, measured.people.source))
+        codes, measured = MissingCodes(listed(missing_codes)), load_expression(expression, listed(missing_codes))
         places = _place_genes(measured, genes, account)
         cohort = load_genotypes(genotypes, account)
         adjustment = Covariates(covariates, listed(covariate_names), listed(categorical), codes)

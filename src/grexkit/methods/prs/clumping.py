@@ -6,7 +6,8 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
 
 from grexkit.genetics.genotypes import Genotypes
 from grexkit.genetics.panel import GenotypePanel, Panel
@@ -29,28 +30,40 @@ class Clumping:
     reach: int
     r2: float
 
-    def indices(self, panel: Panel, rows: Ints, log_p: Floats, threads: int) -> Ints:
-        """For each of some variants in order along the genome, the place among them of its index variant."""
-        parts = by_chromosome(panel.variants[rows])
-        tasks = [(rows[part], log_p[part]) for part in parts]
+    def survivors(
+        self, panel: Panel, rows: Ints, log_p: Floats, members: sparse.csr_array, threads: int
+    ) -> sparse.csr_array:
+        """Clump several sets of variants in one pass, each among its own members.
+
+        Parameters
+        ----------
+        rows
+            Variants in order along the genome; of two with one p-value, the earlier is the index.
+        members
+            Shape (sets, rows). The result is the same for the index variants.
+        """
+        by_variant = sparse.csc_array(members != 0)
+        used = np.flatnonzero(np.diff(by_variant.indptr))
+        parts = [used[part] for part in by_chromosome(panel.variants[rows[used]])] if len(used) else []
+        tasks = [(rows[part], log_p[part], by_variant[:, part].tocoo()) for part in parts]
         done = run_tasks(partial(self._clump, panel), tasks, threads=threads, label="Clumping")
-        return np.concatenate([part.start + found for part, found in zip(parts, done, strict=True)])
+        cells = np.hstack(
+            [np.zeros((2, 0), dtype=int), *([sets, part[own]] for part, (sets, own) in zip(parts, done, strict=True))]
+        )
+        return sparse.csr_array((np.ones(cells.shape[1], dtype=np.float32), tuple(cells)), members.shape)
 
-    def windows(self, positions: pl.Series) -> tuple[Ints, Ints]:
-        """The first and the end of the variants within reach of each, on one chromosome."""
-        at = positions.to_numpy()
-        return np.searchsorted(at, at - self.reach), np.searchsorted(at, at + self.reach, side="right")
-
-    def _clump(self, panel: Panel, task: tuple[Ints, Floats]) -> Ints:
-        rows, log_p = task
-        r2, (firsts, ends) = squared_correlations(panel, rows), self.windows(panel.variants["position"].gather(rows))
-        index = np.full(len(rows), -1)
+    def _clump(self, panel: Panel, task: tuple[Ints, Floats, sparse.coo_array]) -> tuple[Ints, Ints]:
+        rows, log_p, cells = task
+        r2, positions = squared_correlations(panel, rows), panel.variants["position"].gather(rows).to_numpy()
+        firsts, ends = np.searchsorted(positions, [positions - self.reach, positions + self.reach + 1]).tolist()
+        words, bits = cells.row // 64, np.uint64(1) << (cells.row % 64).astype(np.uint64)
+        waiting, kept = np.zeros((2, len(rows), -(-cells.shape[0] // 64)), dtype=np.uint64)  # a bit for each set
+        np.bitwise_or.at(waiting, (cells.col, words), bits)
         for j in np.argsort(log_p, kind="stable").tolist():
-            if index[j] < 0:
-                index[j] = j
-                free = firsts[j] + np.flatnonzero(index[firsts[j] : ends[j]] < 0)
-                index[free[r2(j, free) >= self.r2]] = j
-        return index
+            if len(rivals := _take_index(waiting, kept, j, firsts[j], ends[j])):
+                waiting[rivals[r2(j, rivals) >= self.r2]] &= ~kept[j]
+        stays = kept[cells.col, words] & bits != 0
+        return cells.row[stays], cells.col[stays]
 
 
 def squared_correlations(panel: Panel, rows: Ints) -> SquaredCorrelations:
@@ -63,6 +76,17 @@ def squared_correlations(panel: Panel, rows: Ints) -> SquaredCorrelations:
 def _planes(genotypes: Genotypes, rows: Ints) -> Planes:
     ranks = shuffled_ranks(genotypes.people.ids, seed=0)
     return read_planes(genotypes, rows, np.flatnonzero(ranks < MOST_CALLS // len(rows)))
+
+
+@kernel
+def _take_index(waiting: NDArray[np.uint64], kept: NDArray[np.uint64], j: int, first: int, end: int) -> Ints:
+    """Keep a variant in the sets that it is still in. Returns the variants of its window that wait in any of those."""
+    kept[j], is_rival = waiting[j], np.zeros(end - first, dtype=np.bool_)
+    waiting[j] = 0
+    for word in np.flatnonzero(kept[j]):
+        for k in range(first, end):
+            is_rival[k - first] |= waiting[k, word] & kept[j, word] != 0
+    return first + np.flatnonzero(is_rival)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Grids of small charts, each described by its layers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import cycle
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from grexkit.report.figures.significance import thin
-from grexkit.report.figures.style import GREY, PAGE_WIDTH, PALETTE, Margins, house_style, panel_grid
+from grexkit.report.figures.style import GREY, PAGE_WIDTH, PALETTE, WASH, Margins, house_style, panel_grid
 from grexkit.report.formats import shorten
 from grexkit.runtime.arrays import Floats
 
@@ -37,7 +37,7 @@ Scale: TypeAlias = Literal["linear", "log"]
 
 @dataclass(frozen=True)
 class Chart:
-    """One panel. ``marks`` are dashed vertical lines, ``level`` a horizontal one, and ``diagonal`` is ``y = x``."""
+    """One panel. ``spans`` are shaded ranges of x, ``level`` a dashed line, and ``x_names`` name 0, 1, 2 and so on."""
 
     title: str
     x_label: str
@@ -46,7 +46,8 @@ class Chart:
     x_scale: Scale = "linear"
     y_scale: Scale = "linear"
     diagonal: bool = False
-    marks: Sequence[float] = ()
+    spans: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    x_names: Sequence[str] = ()
     level: float | None = None
 
 
@@ -95,19 +96,22 @@ def _draw_chart(axes: Axes, chart: Chart, palette: dict[str, str], letters: int)
             case "intervals":
                 axes.errorbar(x, y, layer.margin, fmt="o", markersize=3.5, linewidth=0.8, **style)
             case "histogram":
-                axes.stairs(np.histogram(x, edges)[0], edges, fill=True, alpha=1 if len(binned) == 1 else 0.55, **style)
+                axes.stairs(np.histogram(x, edges)[0], edges, fill=len(binned) == 1, linewidth=len(binned) > 1, **style)
     guide: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "linestyle": "--"}
     if chart.diagonal:
         limits = axes.get_xlim(), axes.get_ylim()
         axes.axline((0, 0), slope=1, **guide)
         axes.set(xlim=limits[0], ylim=limits[1])
-    for mark in chart.marks:
-        axes.axvline(mark, **guide)
+    for name, (low, high) in chart.spans.items():
+        axes.axvspan(low, high, color=WASH, zorder=0, linewidth=0)
+        axes.text((low + high) / 2, 0.97, name, transform=axes.get_xaxis_transform(), ha="center", va="top")
     if chart.level is not None:
         axes.axhline(chart.level, **guide)
     for axis, scale in ((axes.xaxis, chart.x_scale), (axes.yaxis, chart.y_scale)):
         if scale == "linear":
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    if chart.x_names:
+        axes.set_xticks(range(len(chart.x_names)), [shorten(name, 12) for name in chart.x_names])
 
 
 def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,61 @@
+"""Call resilience and extra burden: a difference among people of like polygenic risk that the PRS does not explain."""
+
+import numpy as np
+import polars as pl
+
+from grexkit.methods.pathways.strata import BY_SCORE, MATCHED
+from grexkit.runtime.arrays import Floats
+from grexkit.stats.equivalence import equivalence_interval, equivalence_p, people_needed
+
+RESILIENCE, EXTRA_BURDEN, DESCRIBES = "resilience", "extra burden", "describes the PRS"
+POTENTIAL = f"{DESCRIBES}; potential resilience"
+LEVEL = 0.05
+
+_SET = ("number", "method", "prs", "excluded")
+
+
+def call(rows: pl.DataFrame, n_people: int, margin: float) -> pl.DataFrame:
+    """Add the equivalence test of ``r_prs``, the ``call``, and ``why_no_call`` for a hit of T or B that has none.
+
+    A set is called if its GSVA scores are a ``hit`` in T or B, are none in case_control or TBall, and are shown to
+    correlate with the polygenic score by less than the margin. ``d`` above 0 means higher in cases.
+    """
+    r = rows["r_prs"].to_numpy().clip(-1 + 1e-12, 1 - 1e-12)
+    lower, upper = equivalence_interval(r, n_people)
+    rows = rows.with_columns(r_lower=lower, r_upper=upper, p_orthogonal=equivalence_p(r, n_people, margin)).fill_nan(
+        None
+    )
+    stratum, hit, d = pl.col("stratum"), pl.col("hit"), pl.col("d")
+    is_overall = (hit & stratum.is_in(["case_control", "TBall"])).any().over(_SET)
+    is_orthogonal = (pl.col("p_orthogonal") < LEVEL).fill_null(False)
+    unshown = (
+        "underpowered: too few people"
+        if n_people < people_needed(margin, power=0)
+        else "too few people, or too near the margin,"
+    )
+    obstacle = (
+        pl.when(is_overall)
+        .then(pl.lit("it is a hit in case_control or TBall too"))
+        .when(pl.col("r_lower") * pl.col("r_upper") > 0, pl.col("r_prs").abs() >= margin)
+        .then(pl.lit("it correlates with the PRS"))
+        .when(~is_orthogonal)
+        .then(pl.lit(f"{unshown} to show that it is orthogonal to the PRS"))
+    )
+    is_candidate = hit & (pl.col("method") == "gsva")
+    is_called = is_candidate & obstacle.is_null()
+    label = (
+        pl.when(is_called, stratum == "TBctrl", d > 0)
+        .then(pl.lit(POTENTIAL))
+        .when(stratum.is_in(BY_SCORE))
+        .then(pl.lit(DESCRIBES))
+        .when(is_called, stratum.is_in(MATCHED))
+        .then(pl.when(d > 0).then(pl.lit(EXTRA_BURDEN)).otherwise(pl.lit(RESILIENCE)))
+    )
+    return rows.with_columns(call=label, why_no_call=pl.when(is_candidate, stratum.is_in(MATCHED)).then(obstacle))
+
+
+def correlations(scores: Floats, prs: Floats) -> Floats:
+    """Of each row with the polygenic score; NaN for a constant one."""
+    scores, prs = scores - scores.mean(axis=1, keepdims=True, dtype=float), prs - prs.mean()
+    lengths = np.linalg.norm(scores, axis=1) * np.linalg.norm(prs)
+    return np.asarray(scores @ prs / np.where(lengths > 0, lengths, np.nan))

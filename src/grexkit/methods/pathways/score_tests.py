@@ -1,0 +1,115 @@
+"""Compare two groups on sets' scores. Scores have shape (sets, tissues, people), with 0 where a set has none."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from grexkit.methods.pathways.strata import Stratum
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.stats.batched import deviance, fit_logistic, joint_tests, with_covariates
+from grexkit.stats.linalg import ALIASED, standardise
+from grexkit.stats.prediction import nagelkerke
+from grexkit.stats.pvalues import chi2_log_p
+from grexkit.stats.regression import NullModel, fit_null
+
+FOLDS = 5
+SEPARATION = "the scores separate the groups, so there is no likelihood-ratio test"
+
+_VALUES_AT_ONCE = 2**18
+
+
+def associate(scores: Floats, sets: Ints, stratum: Stratum) -> pl.DataFrame:
+    """Test some sets' scores, each in all tissues together, beside the covariates.
+
+    Returns
+    -------
+    tests
+        ``log_p`` of the score test and ``log_p_lrt``, on ``df`` degrees of freedom; ``d_by_tissue``, Cohen's d of group
+        1 against group 0; the ``lead`` tissue, which has the largest; and Firth's log odds ratio per standard deviation
+        there, as ``effect`` and ``se``.
+    """
+    return pl.concat(_associate(batch, stratum) for batch in _batches(scores, sets, stratum.people))
+
+
+def variance_gained(scores: Floats, sets: Ints, stratum: Stratum, folds: Ints) -> pl.DataFrame:
+    """Nagelkerke's ``r2_covariates``, ``r2`` with each set's scores, and the gain ``cv_gain`` in held-out people."""
+    null, y, parts = stratum.logistic, stratum.y, []
+    splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(FOLDS)]
+    covariates, start = null.root @ null.covariates, _log_odds(null)
+
+    def held_out(designs: Floats) -> Floats:
+        total = np.zeros(len(designs))
+        for fitted, tested in splits:
+            fits = fit_logistic(designs.take(fitted, axis=2), y[fitted], start[fitted])
+            total += deviance(
+                y[tested], start[tested] + (fits.coefficients[:, None] @ designs.take(tested, axis=2))[:, 0]
+            )
+            total[np.isnan(fits.deviances)] = np.nan
+        return nagelkerke(total, y)
+
+    baseline = held_out(covariates[None])
+    for batch in _batches(scores, sets, stratum.people):
+        designs = with_covariates(covariates, joint_tests(null, batch).components)
+        r2 = nagelkerke(fit_logistic(designs, y, start).deviances, y)
+        parts.append(pl.DataFrame({"r2": r2, "cv_gain": held_out(designs) - baseline}))
+    return pl.concat(parts).select(pl.lit(float(nagelkerke(null.deviance, y))).alias("r2_covariates"), pl.all())
+
+
+def interaction_log_p(score: Floats, prs: Floats, is_case: Floats, covariates: Floats) -> float:
+    """Whether a score's effect on disease changes with the polygenic score, in the whole cohort."""
+    score, prs = standardise(np.array([score, prs], dtype=float))
+    null = fit_null(is_case, np.vstack([covariates, score, prs]), binary=True)
+    return float(null.test((score * prs)[None]).log_p[0])
+
+
+def _batches(scores: Floats, sets: Ints, people: Ints) -> Iterator[Floats]:
+    step = max(_VALUES_AT_ONCE // (scores.shape[1] * len(people)), 1)
+    return (
+        scores[sets[first : first + step]].take(people, axis=2).astype(np.float64)
+        for first in range(0, len(sets), step)
+    )
+
+
+def _log_odds(null: NullModel) -> Floats:
+    assert null.risk is not None
+    return np.asarray(special.logit(null.risk.clip(1e-12, 1 - 1e-12)))
+
+
+def _associate(batch: Floats, stratum: Stratum) -> pl.DataFrame:
+    null, y = stratum.logistic, stratum.y
+    tests, covariates, start = joint_tests(null, batch), null.root @ null.covariates, _log_odds(null)
+    gains = null.deviance - fit_logistic(with_covariates(covariates, tests.components), y, start).deviances
+    d = _cohens_d(batch, stratum.linear)
+    lead = np.nan_to_num(np.abs(d).round(9), nan=-1).argmax(axis=1)
+    leading = standardise(batch[np.arange(len(batch)), lead])
+    firth, is_tested = (
+        fit_logistic(with_covariates(covariates, leading[:, None]), y, start, firth=True),
+        ~np.isnan(tests.log_p),
+    )
+    estimates = np.where(
+        is_tested & ~np.isnan(firth.deviances), [firth.coefficients[:, -1], firth.covariances[:, -1, -1] ** 0.5], np.nan
+    )
+    return pl.DataFrame(
+        {
+            "log_p": tests.log_p,
+            "log_p_lrt": chi2_log_p(gains.clip(0), np.where(is_tested, tests.rank, np.nan)),
+            "df": tests.rank,
+            "lead": lead,
+            "d_by_tissue": d,
+            "effect": estimates[0],
+            "se": estimates[1],
+        }
+    )
+
+
+def _cohens_d(batch: Floats, null: NullModel) -> Floats:
+    """The group's coefficient in the regression of a score on it and the covariates, over the residual deviation."""
+    flat, group = batch.reshape(-1, batch.shape[-1]), null.residuals
+    explained, total = flat @ null.covariates.T @ null.root.T, np.vecdot(flat, flat)
+    difference, after = flat @ group / (group @ group), total - np.vecdot(explained, explained)
+    residual = np.where(after > ALIASED * total, after - difference**2 * (group @ group), np.nan)
+    return np.asarray(difference / np.sqrt(np.maximum(residual, ALIASED * total) / (null.df - 1))).reshape(
+        batch.shape[:2]
+    )

@@ -1,0 +1,162 @@
+"""Which figures a pathway report shows, and what their captions say."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from grexkit.methods.pathways.strata import BY_SCORE, MATCHED, STRATA
+from grexkit.report.figures.charts import Chart, Layer, draw_charts
+from grexkit.report.figures.export import export
+from grexkit.report.figures.heatmap import draw_heatmap
+from grexkit.report.figures.style import GREY
+from grexkit.report.figures.upset import draw_upset
+from grexkit.report.page import Block, Table
+from grexkit.stats.prediction import Z_95
+
+MOST_SETS, MOST_COLUMNS, MOST_PANELS, MOST_GROUPS = 30, 36, 6, 8
+
+_SET = ["collection", "gene_set"]
+_OF_SCORE = pl.col("stratum").is_in(BY_SCORE)
+_STATUS = {1: "cases", 0: "controls"}
+
+
+def heatmap(results: pl.DataFrame) -> list[Block]:
+    """The strongest sets, by analysis. ``results`` are those with a p-value, strongest first."""
+    place = pl.col("stratum").replace_strict(list(STRATA), list(range(len(STRATA))), default=len(STRATA))
+    results = results.with_columns(analysis=_analysis(results))
+    sets = (
+        results.sort(~pl.col("hit"), _OF_SCORE, maintain_order=True)
+        .select(_SET)
+        .unique(maintain_order=True)
+        .head(MOST_SETS)
+    )
+    columns = (
+        results.sort("excluded", "method", "prs", place, "stratum")["analysis"]
+        .unique(maintain_order=True)
+        .head(MOST_COLUMNS)
+    )
+    cells = results.join(sets.with_row_index("y"), on=_SET).join(columns.to_frame().with_row_index("x"), on="analysis")
+    values, marked = np.full((len(sets), len(columns)), np.nan), np.zeros((len(sets), len(columns)), dtype=bool)
+    values[cells["y"], cells["x"]], marked[cells["y"], cells["x"]] = -cells["fdr"].log10(), cells["hit"]
+    figure = draw_heatmap(
+        values, marked, sets["gene_set"].to_list(), columns.to_list(), "\N{MINUS SIGN}log₁₀ FDR", (0, 6)
+    )
+    caption = "The strongest sets. Dots are hits, grey cells were not tested, and columns with * describe the PRS."
+    return [export(figure, "Pathways by stratum", caption)]
+
+
+def distributions(people: pl.DataFrame, strata: pl.DataFrame) -> list[Block]:
+    """Each score in cases and controls."""
+    charts = []
+    for (prs, excluded), own in (
+        people.group_by("prs", "excluded", maintain_order=True) if "prs" in people.columns else ()
+    ):
+        layers = [Layer("histogram", own.filter(case=case)["score"], label=name) for case, name in _STATUS.items()]
+        windows = strata.filter(
+            pl.col("excluded").eq_missing(excluded), pl.col("stratum").is_in(MATCHED), prs=prs
+        ).drop_nulls("prs_min")
+        spans = {
+            name: (low, high)
+            for name, low, high in windows.group_by("stratum").agg(pl.min("prs_min"), pl.max("prs_max")).rows()
+        }
+        charts.append(
+            Chart(f"{prs}{f', without {excluded}' if excluded else ''}", "Score", "People", layers, spans=spans)
+        )
+    caption = (
+        "The polygenic scores, with the windows B and T. The TB strata lie between the same tails of their own pools."
+    )
+    return [export(draw_charts(charts[:MOST_PANELS], columns=2), "Strata", caption)] if charts else []
+
+
+def details(results: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> list[Block]:
+    """The overlap of hits, the most telling sets' scores, the variance that sets explain, and their similarity."""
+    blocks = _overlap(results, tables.get("replication"))
+    for name, draw in (("profiles", _profiles), ("r2", _variance), ("groups", _similarity)):
+        blocks += draw(tables[name]) if name in tables else []
+    return blocks
+
+
+def _analysis(results: pl.DataFrame) -> pl.Expr:
+    prs = pl.when(results["prs"].n_unique() > 1, ~pl.col("stratum").str.starts_with("case_control")).then("prs")
+    stratum = pl.col("stratum") + pl.when(_OF_SCORE).then(pl.lit("*")).otherwise(pl.lit(""))
+    return pl.concat_str("method", prs, stratum, "no " + pl.col("excluded"), separator=" ", ignore_nulls=True)
+
+
+def _overlap(results: pl.DataFrame, replication: pl.DataFrame | None) -> list[Block]:
+    hits = results.with_columns(analysis=_analysis(results)).filter("hit").select(*_SET, "analysis")
+    if replication is not None:
+        hits = pl.concat([hits, replication.select(*_SET, analysis="discovery: " + _analysis(results))])
+    analyses = (
+        hits.unique()
+        .group_by("analysis")
+        .len()
+        .sort("len", "analysis", descending=[True, False])["analysis"]
+        .head(16)
+        .sort()
+    )
+    if len(analyses) < 2:
+        return []
+    found_by = hits.filter(pl.col("analysis").is_in(analyses.implode())).group_by(_SET).agg("analysis")["analysis"]
+    caption = "Each bar counts the sets that are hits in just the analyses marked below it. A * describes the PRS."
+    return [export(draw_upset(analyses.to_list(), found_by.to_list(), 16, "Gene sets"), "Pathway overlap", caption)]
+
+
+def _profiles(profiles: pl.DataFrame) -> list[Block]:
+    charts = []
+    for (_, name, tissue, prs), own in profiles.group_by(*_SET, "tissue", "prs", maintain_order=True):
+        by_prs, by_stratum = own.filter(of="prs"), own.filter(pl.col("of") != "prs")
+        names = by_stratum["of"].unique(maintain_order=True).to_list()
+        by_stratum = by_stratum.with_columns(
+            x=pl.col("of").replace_strict(names, list(range(len(names)))) + 0.1 - 0.2 * pl.col("group")
+        )
+        labels = {1: "cases, or the top", 0: "controls, or the bottom"}
+        left, right = (
+            [
+                Layer(
+                    "intervals", (part := means.filter(group=group))["x"], part["mean"], label, margin=Z_95 * part["se"]
+                )
+                for group, label in labels.items()
+            ]
+            for means in (by_prs, by_stratum)
+        )
+        charts.append(Chart(str(name), str(prs), f"Score in {tissue}", left))
+        charts.append(Chart("", "", "", right, x_names=[name.replace("case_control", "all") for name in names]))
+    caption = "Mean GSVA scores with 95% intervals, by tenths of the PRS and by stratum, for the most telling sets."
+    return [export(draw_charts(charts, columns=2), "Pathway scores", caption)]
+
+
+def _variance(r2: pl.DataFrame) -> list[Block]:
+    r2 = r2.filter(pl.col("excluded").is_null()).drop_nulls(["r2", "cv_gain"])
+    charts = [
+        Chart(
+            str(name),
+            "R² gained, in sample",
+            "R² gained, held out",
+            [Layer("points", own["r2"] - own["r2_covariates"], own["cv_gain"])],
+            diagonal=True,
+            level=0,
+        )
+        for (name,), own in r2.group_by("predictors", maintain_order=True)
+    ]
+    caption = (
+        "What each set's scores add to the covariates' Nagelkerke R² for the disease. In sample, even noise adds some."
+    )
+    return [export(draw_charts(charts), "Pathway variance", caption)] if charts else []
+
+
+def _similarity(groups: pl.DataFrame) -> list[Block]:
+    sizes = groups.group_by("basis", "group", maintain_order=True).agg(
+        pl.len().alias("sets"), members=pl.col("gene_set").head(6).str.join(", ")
+    )
+    named = sizes.sort("sets", descending=True, maintain_order=True)["group"].head(MOST_GROUPS).to_list()
+    charts = []
+    for (basis,), own in groups.filter(pl.len().over("basis") > 2).group_by("basis", maintain_order=True):
+        parts = [(name, own.filter(group=name)) for name in named] + [("", own.filter(~pl.col("group").is_in(named)))]
+        layers = [
+            Layer("points", part["x"], part["y"], name, None if name else GREY) for name, part in parts if len(part)
+        ]
+        charts.append(Chart(str(basis).replace("_", " "), "Coordinate 1", "Coordinate 2", layers))
+    caption = "Similar hits are close. The largest groups are coloured, and named after their strongest set."
+    blocks: list[Block] = [export(draw_charts(charts, columns=2), "Pathway similarity", caption)] if charts else []
+    return [*blocks, Table(sizes, "Groups of hits that are alike in meaning or in genes, each with its first few.")]

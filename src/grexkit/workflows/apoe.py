@@ -1,0 +1,39 @@
+"""``grexkit apoe``."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from grexkit.genetics.apoe import epsilon_genotypes, find_apoe
+from grexkit.genetics.people import written_ids
+from grexkit.runtime.errors import InputError
+from grexkit.workflows.inputs import File, GenotypesInput, load_genotypes
+from grexkit.workflows.options import documented
+from grexkit.workflows.recording import recorded
+
+NO_SITES = "lacks rs429358 or rs7412, which APOE genotypes need. Give imputed or sequenced genotypes of chromosome 19."
+
+
+@dataclass(frozen=True)
+class Apoe:
+    """What :func:`apoe` returns: the table of its folder, and the content of ``run.json``."""
+
+    genotypes: pl.DataFrame
+    record: dict[str, Any]
+
+
+@documented
+def apoe(
+    *, genotypes: GenotypesInput, out: File | None = None, threads: int | None = None, force: bool = False
+) -> Apoe:
+    """Call APOE's e2, e3 and e4 alleles from rs429358 and rs7412, on either genome build."""
+    with recorded("apoe", dict(locals()), inputs=("genotypes",), writes=("apoe.tsv",)) as run:
+        cohort = load_genotypes(genotypes, run.account)
+        if (counts := find_apoe(cohort).counts) is None:
+            raise InputError(f"{cohort.people.source} {NO_SITES}")
+        table = written_ids(cohort.people.ids).hstack(epsilon_genotypes(counts))
+        for genotype, count in table["genotype"].fill_null("no call").value_counts().sort("genotype").rows():
+            run.account.count(f"People with {genotype}", count)
+        run.write("apoe.tsv", table)
+    return Apoe(table, run.record)

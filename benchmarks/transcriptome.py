@@ -12,7 +12,7 @@ COLLECTIONS = {"go": (1_303, 110), "canonical": (2_082, 30), "brain": (167, 60)}
 
 
 def write_study(folder):
-    """Write ``cohort``, a table of weights for each tissue, a GMT file for each collection, and ``people.tsv``, once."""
+    """Write ``cohort``, weights for each tissue, a GMT file for each collection, and ``people.tsv``, once."""
     if (folder / "people.tsv").exists():
         return
     rng, n_variants = np.random.default_rng(0), N_GENES * VARIANTS_PER_GENE

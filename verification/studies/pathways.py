@@ -17,7 +17,7 @@ from verification.settings import Settings
 from verification.tables import Table
 
 REGIONS, GENES_PER_REGION, TISSUES, SHARED_EQTLS = 40, 10, 13, 5
-SIZES, DRAWS, LEVELS = (120, 270, 535), 40, (0.05, 0.005)
+SIZES, DRAWS, LEVELS = (120, 270, 535), 75, (0.05, 0.005)
 TESTS = {
     "`gsva`": ("gsva", "p"),
     "`gsva`, likelihood ratio, as published": ("gsva", "p_lrt"),
@@ -26,7 +26,7 @@ TESTS = {
     "`prset`, competitive": ("prset", "p"),
     "`prset`, self-contained": ("prset", "p_self_contained"),
 }
-COHORT, STUDIES, PLANTED_GENES, LOG_ODDS = 6_000, 30, 20, 0.5
+COHORT, STUDIES, PLANTED_GENES, LOG_ODDS = 6_000, 40, 20, 0.35
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Filters:
             .then(pl.lit(f"its Hardy-Weinberg p-value is below {self.hwe:.3g}"))
             .otherwise(pl.lit(PASSED))
         )
-        table = pl.DataFrame(measured, ["frequency", "missing", "hwe_p"], orient="col").fill_nan(None)
+        table = pl.DataFrame(measured.T, ["frequency", "missing", "hwe_p"], orient="row").fill_nan(None)
         return table.with_columns(status=status)
 
 

@@ -50,7 +50,9 @@ def scan_variants(
     tasks = [rows[start : start + step] for start in range(0, len(rows), step)]
     done = run_tasks(partial(_scan_task, genotypes, scan), tasks, threads=threads, label="GWAS", keep=keep)
     statistics = np.hstack([result["statistics"] for result in done])
-    return pl.DataFrame(statistics, ["n", "frequency", "beta", "se", "z", "log_p"], orient="col").cast({"n": pl.Int64})
+    return pl.DataFrame(statistics.T, ["n", "frequency", "beta", "se", "z", "log_p"], orient="row").cast(
+        {"n": pl.Int64}
+    )
 
 
 def _scan_task(genotypes: Genotypes, scan: _Scan, rows: Ints) -> dict[str, NDArray[Any]]:

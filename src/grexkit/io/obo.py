@@ -1,5 +1,6 @@
 """An ontology in OBO format, such as GO's."""
 
+from io import StringIO
 from pathlib import Path
 
 from grexkit.genetics.ontology import Ontology
@@ -17,10 +18,9 @@ def read_obo(path: Path) -> Ontology:
     lines = [line for line in read_lines(path)["text"] if not line.startswith("!")]
     if "[Term]" not in map(str.strip, lines):
         raise InputError(f"{path.name} has no [Term]. Give an ontology in OBO format, such as go-basic.obo.")
+    stanzas = (f"\n{line}" if line.startswith("[") else line for line in lines)
     try:
-        graph = obonet.read_obo(
-            iter(["ontology: any", *(part for line in lines for part in [""] * line.startswith("[") + [line])])
-        )
+        graph = obonet.read_obo(StringIO("\n".join(["ontology: any", *stanzas])))
     except (ValueError, KeyError) as error:
         raise InputError(f"{path.name} is not valid OBO ({error}). Download it again.") from None
     return Ontology(

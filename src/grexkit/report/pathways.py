@@ -78,7 +78,8 @@ def _strata(tables: Mapping[str, pl.DataFrame]) -> list[Block]:
     rows = strata.drop("prs_min", "prs_max", r"^mean:(?i:pc)\d+$").rename(_heading)
     caption = "Group 1 is the cases, or the top of the score in a TB stratum. Covariates are means."
     power = Table(
-        tables["power"], "The power to find a difference of 0.2 or 0.5 standard deviations, at Bonferroni's level."
+        tables["power"].rename(_heading),
+        "The power to find a difference of 0.2 or 0.5 standard deviations, at Bonferroni's level.",
     )
     return [*pathway_plots.distributions(tables["people"], strata), Table(rows, caption), power]
 
@@ -102,7 +103,10 @@ def _sensitivity(tables: Mapping[str, pl.DataFrame]) -> list[Block]:
     )
     rows = wide.sort(pl.col("stratum").is_in(BY_SCORE), pl.min_horizontal("^P at.*$")).head(MOST_ROWS)
     return [
-        Table(rows, "The hits at each percentile. Narrower strata have fewer people, so some weakening is expected.")
+        Table(
+            rows.rename(_heading),
+            "The hits at each percentile. Narrower strata have fewer people, so some weakening is expected.",
+        )
     ]
 
 

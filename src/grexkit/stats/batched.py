@@ -27,7 +27,10 @@ class JointTests(NamedTuple):
 
 
 def joint_tests(null: NullModel, batch: Floats, condition_number: float = np.inf) -> JointTests:
-    """The F-test or, for a logistic model, the score test of each group's principal components together."""
+    """The F-test or, for a logistic model, the score test of each group's principal components together.
+
+    The fitted covariates understate the score's variance by ``df / n``, which matters in a hundred people.
+    """
     adjusted = null.adjust(batch.reshape(-1, batch.shape[-1])).reshape(batch.shape)
     weighted = adjusted * null.weights
     grams = weighted @ adjusted.mT
@@ -41,7 +44,7 @@ def joint_tests(null: NullModel, batch: Floats, condition_number: float = np.inf
         np.where((rank > 0) & (rank < null.df), rank, np.nan),
     )
     if null.risk is not None:
-        return JointTests(chi2_log_p(explained, df), rank, components)
+        return JointTests(chi2_log_p(explained * null.df / null.n, df), rank, components)
     left = np.maximum(null.residuals @ null.residuals - explained, 1e-12)
     return JointTests(f_log_p(explained / df / (left / (null.df - df)), df, null.df - df), rank, components)
 

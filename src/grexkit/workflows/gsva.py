@@ -123,7 +123,7 @@ def gsva(
         parts = [places[:, first : first + _PEOPLE_PER_TASK] for first in range(0, len(ids), _PEOPLE_PER_TASK)]
         score = partial(_score, matched.take(used), max_diff)
         values = np.hstack(list(run_tasks(score, parts, threads=run.threads, label="Sets")))
-        scores = written_ids(ids).hstack(pl.DataFrame(values, _column_names(sets[used]), orient="col"))
+        scores = written_ids(ids).hstack(pl.DataFrame(dict(zip(_column_names(sets[used]), values, strict=True))))
         names = gene_map(matched)
         run.write("scores.tsv", scores)
         run.write("sets.tsv", covered)

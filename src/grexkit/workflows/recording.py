@@ -100,6 +100,7 @@ def recorded(
         The account so far, of a command that had to read its inputs to know those names.
     """
     options = json.loads(json.dumps(dict(arguments), default=_as_json))
+    options |= {name: [_IN_MEMORY] for name in inputs if any(isinstance(one, dict) for one in listed(options[name]))}
     given = {name: listed(options[name]) for name in inputs if options[name] is not None}
     threads, account = count_threads(arguments["threads"]), account or Account()
     if arguments["out"] is None:

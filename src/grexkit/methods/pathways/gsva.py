@@ -23,7 +23,7 @@ MOST_GENES = 2**16
 MOST_FITTED = 10_000
 """The distributions of a larger cohort are those of a random sample of this size, since their cost is its square."""
 
-_ONE = 2**32  # places are sums of whole numbers, so that equal ones tie exactly
+_ONE = 2**48  # places are sums of whole numbers, so that equal ones tie exactly; MOST_FITTED of these fit 62 bits
 _STEPS = 1000  # of GSVA's table of the normal distribution, in each bandwidth
 _REACH = 10 * _STEPS
 _PEOPLE_AT_ONCE = 64
@@ -80,9 +80,11 @@ def rank_genes(places: Ints) -> Rankings:
     rankings, genes = np.empty(places.shape[::-1], dtype=np.uint16), np.arange(len(places))
     for start in range(0, places.shape[1], _PEOPLE_AT_ONCE):
         people = slice(start, start + _PEOPLE_AT_ONCE)
-        keys = genes - (np.ascontiguousarray(places[:, people].T) << 16)
+        own = np.ascontiguousarray(places[:, people].T)
+        keys = genes - (own & -MOST_GENES)  # a plain sort is several times faster than a stable argsort
         keys.sort(axis=1)
         rankings[people] = keys.astype(np.uint16)
+        _finish_sorting(own, rankings[people])
     return rankings
 
 
@@ -100,6 +102,18 @@ def walk(rankings: Rankings, members: sparse.csr_array, *, max_diff: bool = True
 @cache
 def _normal_table() -> Ints:
     return np.asarray(np.rint(special.ndtr(np.arange(_REACH + 1) / _STEPS) * _ONE), dtype=np.int64)
+
+
+@kernel
+def _finish_sorting(places: Ints, rankings: Rankings) -> None:
+    """An insertion sort, for the few places that differ only in the bits that the keys gave up."""
+    for person in range(len(places)):
+        for k in range(1, places.shape[1]):
+            gene, to = rankings[person, k], k
+            while to > 0 and places[person, rankings[person, to - 1]] < places[person, gene]:
+                rankings[person, to] = rankings[person, to - 1]
+                to -= 1
+            rankings[person, to] = gene
 
 
 @kernel

@@ -14,17 +14,12 @@ from grexkit.runtime.arrays import Floats
 
 Build: TypeAlias = Literal["GRCh37", "GRCh38"]
 
+_ALLELES = pl.DataFrame(
+    {"chromosome": "19", "id": ["rs429358", "rs7412"], "effect_allele": ["C", "T"], "other_allele": ["T", "C"]}
+)
 SITES: dict[Build, pl.DataFrame] = {
-    build: pl.DataFrame(
-        {
-            "chromosome": "19",
-            "position": positions,
-            "id": ["rs429358", "rs7412"],
-            "effect_allele": ["C", "T"],
-            "other_allele": ["T", "C"],
-        }
-    )
-    for build, positions in zip(("GRCh37", "GRCh38"), ([45_411_941, 45_412_079], [44_908_684, 44_908_822]), strict=True)
+    "GRCh37": _ALLELES.with_columns(position=pl.Series([45_411_941, 45_412_079])),
+    "GRCh38": _ALLELES.with_columns(position=pl.Series([44_908_684, 44_908_822])),
 }
 """The effect alleles are those of e4 and of e2."""
 REGIONS: dict[str, dict[Build, tuple[str, int, int]]] = {

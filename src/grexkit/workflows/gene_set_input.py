@@ -68,11 +68,11 @@ def coverage(
     if not len(used):
         unmatched, share = (
             matched.links.filter(pl.col("feature").is_null())["name"],
-            matched.links["feature"].is_not_null().mean(),
+            matched.links["feature"].count() / max(len(matched.links), 1),
         )
         cure = "Change --min-size or --max-size." if n_features.any() else "Give --genes, a table of IDs and symbols."
         raise InputError(
-            f"No gene set has {sizes.least} to {sizes.most} genes in {source}; {share or 0:.0%} of genes match.\n"
+            f"No gene set has {sizes.least} to {sizes.most} genes in {source}; {share:.0%} of genes match.\n"
             f"  Not found: {examples(unmatched)}\n  In {source}: {examples(matched.features['gene'])}\n  {cure}"
         )
     for (collection,), lost in table.filter(pl.col("status") != "ok").group_by("collection", maintain_order=True):

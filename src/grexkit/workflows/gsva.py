@@ -132,7 +132,7 @@ def gsva(
 
 
 def _without_empty_people(measured: Expression, account: Account) -> Expression:
-    (keys,), is_empty = person_keys([measured.people]), np.isnan(measured.values).all(axis=0)
+    (keys,), is_empty = person_keys([measured.people]), np.asarray(np.isnan(measured.values).all(axis=0))
     account.drop("person", keys.filter(is_empty), measured.people.source, "no gene has a value")
     people = measured.people._replace(ids=measured.people.ids.filter(~is_empty))
     return Expression(measured.genes, people, measured.values[:, ~is_empty]) if is_empty.any() else measured
@@ -141,7 +141,7 @@ def _without_empty_people(measured: Expression, account: Account) -> Expression:
 def _usable_genes(measured: Expression, fitted: Ints, as_published: bool, account: Account) -> Ints:
     sample = measured.values if len(fitted) == measured.values.shape[1] else measured.values[:, fitted]
     reason = (
-        pl.when(pl.Series(np.isnan(measured.values).any(axis=1)))
+        pl.when(pl.Series(np.isnan(measured.values).sum(axis=1)) > 0)
         .then(pl.lit("it has missing values"))
         .when(pl.Series(~varies(sample)))
         .then(pl.lit("it is constant"))

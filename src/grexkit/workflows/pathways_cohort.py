@@ -187,7 +187,7 @@ class Participants:
                 break
             left = left - products[best] * variants[best]
             variants -= np.outer(variants @ variants[best], variants[best])
-        return left
+        return np.asarray(left)
 
 
 def _join_scores(

@@ -82,7 +82,8 @@ class Job:
         setup, design = self._setup(people), self._design(len(people.is_case))
         counts, build = find_apoe(people.cohort)
         require(counts is not None or not options["within_apoe"], f"{cohort.people.source} {NO_SITES}")
-        apoe, studies = None if counts is None else epsilon_genotypes(counts)["genotype"], []
+        apoe = None if counts is None else epsilon_genotypes(counts)["genotype"]
+        studies: list[pl.DataFrame] = []
         for excluded in self._exclusions(cohort.variants, build):
             scores = people.scores(
                 None if design.as_published else excluded, self.matching, account, adjust=not design.as_published
@@ -121,7 +122,7 @@ class Job:
             gwas_options = GwasOptions(listed(options["columns"]), options["n"], chain=options["chain"])
             gwas = load_sumstats(options["sumstats"], gwas_options, account, near=panel.variants)
             effects = Effects.match(gwas, panel, np.arange(len(panel.variants)), self.matching, account)
-        names = listed(options["methods"]) or ["gsva", "magma"] * bool(models) + ["prset"] * bool(effects)
+        names: list[Any] = listed(options["methods"]) or ["gsva", "magma"] * bool(models) + ["prset"] * bool(effects)
         if effects is not None and "prset" in names:
             effects.require_sizes()
             effects = effects.completed()
@@ -139,7 +140,7 @@ class Job:
         )
 
     def _exclusions(self, variants: pl.DataFrame, build: Build | None) -> list[Excluded | None]:
-        names = listed(self.options["exclude"])
+        names: list[Any] = listed(self.options["exclude"])
         return (
             [None, load_excluded(names, variants, self.options["build"] or build, self.run.account)]
             if names

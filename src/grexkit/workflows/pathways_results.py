@@ -108,7 +108,7 @@ def finish(rows: pl.DataFrame, sets: pl.DataFrame) -> pl.DataFrame:
     values = {name: to_p(rows[log].to_numpy()) for name, log in _LOGS.items() if log in rows.columns}
     rows = rows.hstack(sets[rows["number"]].select("collection", "gene_set"))
     rows = rows.with_columns(**values, neg_log10_p=pl.col("log_p").abs() / np.log(10)).fill_nan(None)
-    kinds = dict.fromkeys(_COLUMNS, pl.Float64) | dict.fromkeys(_TEXT, pl.String) | dict.fromkeys(_COUNTS, pl.Int64)  # type: ignore[operator]
+    kinds = dict.fromkeys(_COLUMNS, pl.Float64) | dict.fromkeys(_TEXT, pl.String) | dict.fromkeys(_COUNTS, pl.Int64)
     return rows.with_columns(
         pl.lit(None, kinds[name]).alias(name) for name in _COLUMNS if name not in rows.columns
     ).select(_COLUMNS)

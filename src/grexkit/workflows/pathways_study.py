@@ -87,13 +87,8 @@ class Study:
             for index, number, tissue_number, name in tested.filter("hit", pl.col("stratum").is_in(MATCHED))[
                 "index", "number", "lead", "prs"
             ].rows():
-                own = (
-                    tester.scores[number, tissue_number],
-                    self.scores[name],
-                    self.people.is_case,
-                    self.people.sample.covariates,
-                )
-                log_p[index] = interaction_log_p(*own)
+                score, people = tester.scores[number, tissue_number], self.people
+                log_p[index] = interaction_log_p(score, self.scores[name], people.is_case, people.sample.covariates)
         rows = rows.with_columns(
             r_prs=r, log_p_interaction=log_p, d=pl.coalesce(pl.col("^d$"), pl.lit(None, pl.Float64))
         )
@@ -123,7 +118,7 @@ class Study:
                 table.append((collection, prs, name, calls.LEVEL / n_sets, *powers))
         schema = dict.fromkeys(("collection", "prs", "stratum"), pl.String) | dict.fromkeys(
             ("level", "power_d0.2", "power_d0.5"), pl.Float64
-        )  # type: ignore[operator]
+        )
         return pl.DataFrame(table, schema, orient="row")
 
     def variance(self) -> pl.DataFrame | None:
@@ -216,7 +211,7 @@ class Study:
         for block in blocks:
             log_p[block.genes], rank[block.genes] = block.log_p, block.rank
         for (name, tester), test in zip(testers.items(), tests, strict=True):
-            ranking = self.methods.by_gwas if name == "prset" else by_model and Ranking(by_model, log_p)
+            ranking = self.methods.by_gwas if name == "prset" else Ranking(by_model, log_p) if by_model else None
             assert ranking is not None
             rows = every_set(test, tester.testable)
             rows = with_hits(rows, self.sets, test, ranking, bonferroni=self.design.as_published and name == "gsva")

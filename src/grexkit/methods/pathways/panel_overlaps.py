@@ -38,7 +38,7 @@ def _from_store(transcriptome: Transcriptome, panel: Panel, genes: slice) -> Blo
     loadings: list[tuple[Ints, Floats]] = []
     for part in transcriptome.matrix.split([own[own >= 0] for own in transcriptome.models[genes]]):
         rows, columns = np.unique(part.variant, return_inverse=True)
-        weights = np.zeros((len(part.offsets), len(rows)))
+        weights: Floats = np.zeros((len(part.offsets), len(rows)))
         np.add.at(weights, (part.score, columns), part.weight * panel.sds(part.variant))
         loadings.append(
             (rows, leading_components(weights @ np.nan_to_num(panel.correlation(rows)) @ weights.T) @ weights)

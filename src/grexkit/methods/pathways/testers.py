@@ -89,8 +89,8 @@ class GsvaTester:
         tests = (
             associate(scores, rows[places], stratum).fill_nan(None).with_columns(place=places, n_genes=n_genes[places])
         )
-        status = pl.when(pl.col("log_p").is_null()).then(pl.lit("its scores add nothing to the covariates"))
-        status = status.when(pl.col("log_p_lrt").is_null()).then(pl.lit(SEPARATION))
+        is_empty = pl.when(pl.col("log_p").is_null()).then(pl.lit("its scores add nothing to the covariates"))
+        status = is_empty.when(pl.col("log_p_lrt").is_null()).then(pl.lit(SEPARATION))
         return tests.with_columns(status=status, log_p="log_p_lrt" if self._as_published else "log_p")
 
     def _score(self, members: sparse.csr_array, threads: int) -> tuple[Floats, Ints]:

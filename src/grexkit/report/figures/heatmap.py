@@ -34,5 +34,5 @@ def draw_heatmap(
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     bar = axes.inset_axes((1 + 0.1 / width, 1 - 1 / height, 0.1 / width, 1 / height))
-    figure.colorbar(image, cax=bar, label=label).outline.set_linewidth(0)  # type: ignore[operator]
+    figure.colorbar(image, cax=bar, label=label).outline.set_linewidth(0)
     return figure

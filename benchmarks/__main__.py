@@ -25,6 +25,8 @@ NAMES = (
     "gsva",
     "prset",
     "whole_pathways",
+    "enformer",
+    "whole_sequence",
 )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.sequence_study import make_sequence_study
 from tests.study import make_study
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
@@ -21,3 +22,8 @@ def data():
 @pytest.fixture(scope="session")
 def study():
     return make_study()
+
+
+@pytest.fixture(scope="session")
+def regulated(tmp_path_factory):
+    return make_sequence_study(tmp_path_factory.mktemp("regulated"))

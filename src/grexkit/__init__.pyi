@@ -26,3 +26,9 @@ from .workflows.score import score as score
 from .workflows.simulate import simulate as simulate
 from .workflows.train import train as train
 from .workflows.twas import twas as twas
+from .workflows.sequence_features import sequence_features as sequence_features
+from .workflows.sequence_associate import sequence_associate as sequence_associate
+from .workflows.sequence_enrich import sequence_enrich as sequence_enrich
+from .workflows.sequence_simulate import sequence_simulate as sequence_simulate
+from .io.features_folder import read_features as read_features
+from .methods.sequence.model import SequenceModel as SequenceModel

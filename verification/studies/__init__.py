@@ -12,6 +12,7 @@ from verification.studies import (
     pleiotropy,
     polygenic,
     power,
+    sequence,
     stage1,
 )
 
@@ -28,4 +29,5 @@ STUDIES = {
     "imputation": imputation.run,
     "overlap": overlap.run,
     "pathways": pathways.run,
+    "sequence": sequence.run,
 }

@@ -18,6 +18,8 @@ _ON_THE_COMMAND_LINE: dict[Any, Any] = {
     inputs.GenotypesInput: list[Path],
     inputs.WeightsInput: list[Path],
     inputs.GeneSetsInput: list[Path],
+    inputs.Files: list[Path],
+    inputs.ModelInput: str,
     inputs.Names: list[str],
     inputs.Integers: list[int],
     inputs.Numbers: list[float],

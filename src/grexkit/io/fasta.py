@@ -16,13 +16,23 @@ class Fasta:
         try:
             self._file = pyfaidx.Fasta(path, as_raw=True, sequence_always_upper=True)
         except (OSError, ImportError, pyfaidx.FastaIndexingError, pyfaidx.UnsupportedCompressionFormat) as error:
-            raise InputError(f"{path} cannot be read ({error}). Give a plain FASTA file with its .fai.") from None
+            raise InputError(
+                f"{path} cannot be read ({error}). Give a FASTA file, plain or from bgzip, with its .fai."
+            ) from None
         records = pl.DataFrame({"record": list(self._file.keys())})
         self._records = dict(records.select(normalise_chromosome(pl.col("record")).alias("name"), "record").rows())
-        self._source = path.name
+        self.source = path.name
 
     def reads(self, chromosome: str, position: int, allele: str) -> bool:
         """Whether the sequence from a 1-based position onwards starts with an allele."""
+        return self.sequence(chromosome, position - 1, position - 1 + len(allele)) == allele
+
+    def sequence(self, chromosome: str, start: int, end: int) -> str:
+        """A 0-based, half-open span in upper case, with N beyond the chromosome's ends."""
         if chromosome not in self._records:
-            raise InputError(f"{self._source} has no chromosome {chromosome}. Give the whole reference genome.")
-        return bool(self._file[self._records[chromosome]][position - 1 : position - 1 + len(allele)] == allele)
+            raise InputError(f"{self.source} has no chromosome {chromosome}. Give the whole reference genome.")
+        record = self._file[self._records[chromosome]]
+        first, last = max(start, 0), min(end, len(record))
+        return ("N" * (min(end, 0) - min(start, 0)) + (record[first:last] if first < last else "")).ljust(
+            end - start, "N"
+        )

@@ -39,9 +39,10 @@ def read_genes(path: Path, *, needs_positions: bool = True) -> pl.DataFrame:
         return locate(table, gene, symbol, 0, 3, 4, zero_based=False).with_columns(strand=table.text(6))
     if re.search(r"\.bed(\.gz)?$", path.name, re.IGNORECASE):
         table = read_bed(path, ("chromosome", "start", "end", "gene"))
-        strands = read_lines(path).select("line", strand=pl.col("text").str.extract(r"^(?:\S+\s+){5}([+-])(?:\s|$)"))
-        strand = table.rows.join(strands, on="line", maintain_order="left")["strand"]
-        return locate(table, table.text(3), None, 0, 1, 2, zero_based=True).with_columns(strand)
+        text = table.rows.join(read_lines(path), on="line", maintain_order="left")["text"]
+        symbol = text.str.extract(r"^(?:\S+\s+){4}([A-Za-z]\S*)")  # some files have one in place of a score
+        strand = text.str.extract(r"^(?:\S+\s+){5}([+-])(?:\s|$)")
+        return locate(table, table.text(3), symbol, 0, 1, 2, zero_based=True).with_columns(strand=strand)
     return genes_from_table(read_table(path, (*CHROMOSOME, *_SYMBOL)), needs_positions=needs_positions)
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import pgenlib
 import polars as pl
+from numpy.typing import NDArray
 
 from grexkit.genetics.genotypes import Dosages, take_people
 from grexkit.genetics.people import People
 from grexkit.genetics.variants import split_alternates
 from grexkit.io.handles import PerThread
 from grexkit.io.tables import Table, read_lines, split_columns
-from grexkit.runtime.arrays import Ints
+from grexkit.runtime.arrays import Ints, Mask
 from grexkit.runtime.errors import InputError
 
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
@@ -62,6 +63,20 @@ class PlinkGenotypes:
         except RuntimeError as error:
             raise InputError(f"{self.people.source} is truncated or damaged ({error}). Copy it again.") from None
         return take_people(dosages, people)
+
+    def read_phased(self, variants: Ints) -> tuple[NDArray[np.int8], Mask]:
+        """The ``alleles`` and ``unphased`` of :class:`~grexkit.genetics.haplotypes.Calls`."""
+        n_people = (reader := self._readers.get()).select(None)
+        numbers, is_phased = (
+            np.empty((len(variants), 2 * n_people), np.int32),
+            np.empty((len(variants), n_people), bool),
+        )
+        for site, own, phased in zip(self._sites[variants].tolist(), numbers, is_phased, strict=True):
+            reader.file.read_alleles_and_phasepresent(site, own, phased)
+        alleles = np.where(numbers < 0, -1, numbers == self._alleles[variants, None]).reshape(
+            len(variants), n_people, 2
+        )
+        return alleles.astype(np.int8), ~is_phased & (alleles[..., 0] != alleles[..., 1])
 
 
 class _Reader:

@@ -35,10 +35,10 @@ class VcfGenotypes:
     """
 
     def __init__(self, path: Path) -> None:
-        _check_ending(path)
+        check_ending(path)
         self._path = path
-        self.people = People(path.name, pl.DataFrame({"IID": _open(path).samples}, {"IID": pl.String}))
-        sites = [(r.CHROM, r.POS, r.ID, r.REF, ",".join(r.ALT)) for r in _records(path, samples=[])]
+        self.people = People(path.name, pl.DataFrame({"IID": open_vcf(path).samples}, {"IID": pl.String}))
+        sites = [(r.CHROM, r.POS, r.ID, r.REF, ",".join(r.ALT)) for r in records(path, samples=[])]
         if not sites or self.people.ids.is_empty():
             raise InputError(f"{path.name} holds no {'people' if sites else 'variants'}. Give a file with genotypes.")
         table = pl.DataFrame(sites, _SITE, schema_overrides={"id": pl.String}, orient="row")
@@ -78,22 +78,22 @@ class VcfGenotypes:
     def _decoded_rows(self, variants: Ints) -> Iterator[tuple[int, Dosages]]:
         """Plain calls straight from the text, for as long as the lines are that simple; the rest through htslib."""
         n_plain = 0
-        for variant, line in self._pick(_text_records(self._path), variants):
+        for variant, line in self._pick(_text_lines(self._path), variants):
             calls = np.empty(len(self.people.ids), dtype=np.int8)
             cells = np.frombuffer(line.rstrip().partition(b"\tGT\t")[2], dtype=np.uint8)
             if len(cells) != 4 * len(calls) - 1 or not _count_plain(cells, ord("0") + self._alleles[variant], calls):
                 break
             n_plain += 1
             yield variant, calls
-        for variant, record in self._pick(_records(self._path), variants[n_plain:]):
+        for variant, record in self._pick(records(self._path), variants[n_plain:]):
             yield variant, _dosages(record, self._alleles[variant], self.people)
 
-    def _pick(self, records: Iterator[Any], variants: Ints) -> Iterator[tuple[int, Any]]:
+    def _pick(self, listed: Iterator[Any], variants: Ints) -> Iterator[tuple[int, Any]]:
         """Pair each of some ascending variants with its record."""
         record, at = None, -1
         for variant in variants.tolist():
             if ahead := int(self._sites[variant]) - at:
-                record, at = next(islice(records, ahead - 1, None), None), at + ahead
+                record, at = next(islice(listed, ahead - 1, None), None), at + ahead
             if record is None:
                 return
             yield variant, record
@@ -141,7 +141,7 @@ def _count_plain(cells: Ints, allele: int, calls: Dosages) -> bool:
     return is_plain
 
 
-def _text_records(path: Path) -> Iterator[bytes]:
+def _text_lines(path: Path) -> Iterator[bytes]:
     """The lines of a VCF's records. A BCF gives none."""
     if not path.name.lower().endswith(".bcf"):
         with path.open("rb") as file:
@@ -149,7 +149,8 @@ def _text_records(path: Path) -> Iterator[bytes]:
             yield from (line for line in lines if not line.startswith(b"#"))
 
 
-def _open(path: Path, **options: Any) -> Any:
+def open_vcf(path: Path, **options: Any) -> Any:
+    """Open a file with cyvcf2, quietly."""
     cyvcf2.cyvcf2.set_htslib_log_level(0)
     try:
         return cyvcf2.VCF(str(path.resolve()), **options)
@@ -157,17 +158,18 @@ def _open(path: Path, **options: Any) -> Any:
         raise InputError(f"{path.name} is not a readable VCF or BCF file ({error}). Check its header.") from None
 
 
-def _records(path: Path, **options: Any) -> Iterator[Any]:
-    file = _open(path, **options)
+def records(path: Path, region: str | None = None, **options: Any) -> Iterator[Any]:
+    """All of a file's records or, if it has an index, those of a region."""
+    file = open_vcf(path, **options)
     try:
-        yield from file
+        yield from file if region is None else file(region)
     except Exception as error:  # noqa: BLE001 (cyvcf2 raises plain Exception)
         raise InputError(f"{path.name} is truncated or has a broken record ({error}). Copy it again.") from None
     finally:
         file.close()
 
 
-def _check_ending(path: Path) -> None:
+def check_ending(path: Path) -> None:
     """Refuse a file that was cut short, which htslib may read without complaint."""
     with path.open("rb") as file:
         start = file.read(4)

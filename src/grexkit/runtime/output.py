@@ -84,14 +84,15 @@ def claim(
         output = Output(folder, fingerprint, work / "results", work / fingerprint, replaces)
         shutil.rmtree(output.staging, ignore_errors=True)
         output.staging.mkdir()
+        is_resumed = output.finished_tasks.exists()
         output.finished_tasks.mkdir(exist_ok=True)
         try:
             yield output
         except BaseException as error:
             shutil.rmtree(output.staging)
-            if isinstance(error, InputError):
+            if isinstance(error, InputError) and not is_resumed:
                 shutil.rmtree(output.finished_tasks)
-            if not any(path.suffix != ".part" for path in work.glob("*/*")):
+            if not any(path.is_file() and path.suffix != ".part" for path in work.glob("*/**/*")):
                 shutil.rmtree(work)
                 if is_new:
                     with suppress(OSError):

@@ -23,10 +23,13 @@ from grexkit.io.people_tables import IID, IMPUTED
 from grexkit.io.tables import Table, bare_name, read_table, read_wide_table
 from grexkit.io.weights import read_weights
 from grexkit.io.weights_table import weights_from_table
+from grexkit.methods.sequence.model import SequenceModel
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError, examples
 
 File: TypeAlias = str | PathLike[str]
+Files: TypeAlias = File | Sequence[File]
+ModelInput: TypeAlias = File | SequenceModel
 Names: TypeAlias = str | Sequence[str]
 Integers: TypeAlias = int | Sequence[int]
 Numbers: TypeAlias = float | Sequence[float]

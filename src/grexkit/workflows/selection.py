@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.genotypes import Cohort
-from grexkit.genetics.people import join_people
+from grexkit.genetics.people import People, join_people
 from grexkit.genetics.variants import site_names, variant_labels
 from grexkit.io.id_lists import VARIANT_ID, read_people_list, read_variant_list
 from grexkit.io.people_tables import IID, people_of
@@ -21,11 +21,16 @@ def load_kept(genotypes: GenotypesInput, keep: TableInput | None, account: Accou
     cohort = load_genotypes(genotypes, account)
     if keep is None:
         return cohort
-    if isinstance(keep, pl.DataFrame):
-        listed = people_of(load_table(keep, "list of people", IID))
+    return cohort.subset(join_people([cohort.people, load_people_list(keep)], account)[0])
+
+
+def load_people_list(source: TableInput) -> People:
+    """Read a list of people, in which a repeat does no harm."""
+    if isinstance(source, pl.DataFrame):
+        people = people_of(load_table(source, "list of people", IID))
     else:
-        listed = read_people_list(Path(keep))
-    return cohort.subset(join_people([cohort.people, listed._replace(ids=listed.ids.unique())], account)[0])
+        people = read_people_list(Path(source))
+    return people._replace(ids=people.ids.unique(maintain_order=True))
 
 
 def extracted(variants: pl.DataFrame, source: str, extract: TableInput | None, account: Account) -> Ints:

@@ -111,7 +111,12 @@ def _draw_chart(axes: Axes, chart: Chart, palette: dict[str, str], letters: int)
         if scale == "linear":
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     if chart.x_names:
-        axes.set_xticks(range(len(chart.x_names)), [shorten(name, 12) for name in chart.x_names])
+        names = [shorten(name, 12) for name in chart.x_names]
+        is_crowded = len(names) * (1 + max(map(len, names))) > 1.15 * letters
+        axes.set_xticks(
+            range(len(names)), names, **{"rotation": 35, "ha": "right", "fontsize": 6} if is_crowded else {}
+        )
+        axes.set_xlim(-0.5, len(names) - 0.5)
 
 
 def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,37 @@
+"""Phase calls with Beagle (Browning et al. 2021), without a panel."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from grexkit.genetics.haplotypes import Calls
+from grexkit.io.vcf import records
+from grexkit.io.vcf_writer import write_vcf
+from grexkit.runtime.errors import InputError
+
+
+def is_installed() -> bool:
+    """Whether ``beagle`` is on the path."""
+    return shutil.which("beagle") is not None
+
+
+def phase(calls: Calls, seed: int) -> Calls:
+    """Phase variants that are in order along one chromosome. Missing calls are imputed on the way."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        distinct = calls._replace(variants=calls.variants.with_row_index().drop("id").rename({"index": "id"}))
+        write_vcf(distinct, [f"p{number}" for number in range(calls.alleles.shape[1])], folder / "in.vcf")
+        options = {"gt": "in.vcf", "out": "out", "seed": seed, "nthreads": 1}  # its result depends on the threads
+        done = subprocess.run(
+            ["beagle", *(f"{k}={v}" for k, v in options.items())], cwd=folder, capture_output=True, text=True
+        )
+        if done.returncode or not (folder / "out.vcf.gz").exists():
+            reason = next(iter((done.stderr or done.stdout).strip().splitlines()), "no message")
+            raise InputError(f"Beagle failed ({reason}). Phase the genotypes first, or add --random-phase.")
+        alleles = calls.alleles.copy()
+        for record in records(folder / "out.vcf.gz"):
+            alleles[int(record.ID)] = record.genotype.array()[:, :2]
+    return Calls(calls.variants, alleles, np.zeros_like(calls.unphased))

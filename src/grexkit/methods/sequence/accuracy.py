@@ -1,0 +1,78 @@
+"""The accuracy of held-out predictions, with intervals that hold for cross-validation."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.seeds import generator
+from grexkit.stats.prediction import placements
+
+_BOTH_ROLES = np.sqrt(2)
+"""Each person is fitted to as well as tested on, which doubles the variance where there is no signal."""
+_RESAMPLES, _ROWS_AT_ONCE = 2000, 2000
+
+
+class Accuracy(NamedTuple):
+    """A metric, and each person's part in its error, whose squares add up to its variance."""
+
+    value: float
+    influence: Floats
+
+    @property
+    def se(self) -> float:
+        """The standard error."""
+        return float(np.linalg.norm(self.influence))
+
+    def over(self, other: "Accuracy") -> "Accuracy":
+        """The paired difference."""
+        return Accuracy(self.value - other.value, self.influence - other.influence)
+
+
+def accuracy(predictions: Floats, y: Floats, folds: Ints, groups: Ints, *, binary: bool) -> Accuracy:
+    """The auROC or Pearson's r, averaged over repeats. Predictions and folds have shape (repeats, people).
+
+    People are compared only within a fold, since folds' models differ in their intercepts: pooling them biases both
+    metrics below chance. Influences are summed within ``groups`` of relatives, numbered from 0.
+    """
+    has, measure = np.flatnonzero(~np.isnan(y)), _auroc if binary else _pearson
+    values, influences = zip(
+        *(measure(one[has], y[has], own[has]) for one, own in zip(predictions, folds, strict=True)), strict=True
+    )
+    # The mean keeps what the repeats share and averages the rest, as the value does.
+    return Accuracy(
+        float(np.mean(values)), _BOTH_ROLES * np.bincount(groups[has], np.mean(influences, axis=0), groups.max() + 1)
+    )
+
+
+def familywise_p(gains: list[Accuracy], seed: int) -> Floats:
+    """For each gain, the chance that the best of them all is as far above 0, when people's signs are drawn at random."""
+    errors = np.array([gain.se for gain in gains])
+    errors[errors < 1e-12] = np.inf
+    influences, z = (
+        np.array([gain.influence for gain in gains]) / errors[:, None],
+        np.array([gain.value for gain in gains]) / errors,
+    )
+    signs = generator(seed, "signs").choice([-1.0, 1.0], (influences.shape[1], _RESAMPLES))
+    parts = [
+        (influences[first : first + _ROWS_AT_ONCE] @ signs).max(axis=0) for first in range(0, len(gains), _ROWS_AT_ONCE)
+    ]
+    return np.asarray((1 + _RESAMPLES - np.searchsorted(np.sort(np.max(parts, axis=0)), z)) / (1 + _RESAMPLES))
+
+
+def _auroc(score: Floats, y: Floats, folds: Ints) -> tuple[float, Floats]:
+    wins = np.empty(len(y))
+    for fold in np.unique(folds):
+        own = folds == fold
+        wins[own & (y == 1)], wins[own & (y == 0)] = placements(score[own].round(9), y[own])
+    value = float(wins[y == 1].mean())
+    return value, (wins - value) / np.where(y == 1, y.sum(), len(y) - y.sum())
+
+
+def _pearson(score: Floats, y: Floats, folds: Ints) -> tuple[float, Floats]:
+    sizes = np.bincount(folds).clip(1)
+    a, b = (values - (np.bincount(folds, values) / sizes)[folds] for values in (score, y))
+    if a @ a <= 1e-20 * (b @ b):
+        return 0.0, np.zeros(len(y))
+    a, b = a / np.linalg.norm(a), b / np.linalg.norm(b)
+    return float(a @ b), a * b - (a @ b) * (a**2 + b**2) / 2

@@ -1,0 +1,110 @@
+"""Predict held-out people from covariates and then, from what those leave, by an SVM or boosted trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from grexkit.runtime.arrays import Floats, Ints, Mask
+from grexkit.stats.batched import fit_logistic
+from grexkit.stats.boosting import boost
+from grexkit.stats.linalg import inverse_root
+
+Learner: TypeAlias = Literal["svm", "trees"]
+
+
+class Outcome(NamedTuple):
+    """A trait, NaN for people who lack it; its covariates, with an intercept; and how to learn it."""
+
+    name: str
+    values: Floats
+    covariates: Floats
+    binary: bool
+    learner: Learner
+
+
+@dataclass(frozen=True)
+class Block:
+    """Predictors of one kind, of shape (people, features), in a fold that is fitted to some of the people."""
+
+    features: Floats
+    is_fitted: Mask
+
+    @cached_property
+    def distances(self) -> Floats:
+        """Squared distances, over the number of features times their variance: scikit-learn's ``gamma="scale"``."""
+        features = self.features.astype(np.float64)
+        spread = features[self.is_fitted].var() * features.shape[1] if features.size else 0
+        gram = features @ features.T
+        return np.asarray((np.diag(gram)[:, None] + np.diag(gram) - 2 * gram).clip(0) / (spread or 1))
+
+
+class Predictors:
+    """Blocks that are used together. In an SVM each weighs alike."""
+
+    def __init__(self, *blocks: Block) -> None:
+        self._blocks = [block for block in blocks if block.features.size]
+
+    def add_to(self, baseline: Floats, outcome: Outcome, fitted: Ints) -> Floats:
+        """Improve on everyone's ``baseline`` prediction, which is a log odds for a binary outcome."""
+        if not self._blocks:
+            return baseline
+        y = outcome.values[fitted]
+        if outcome.learner == "trees":
+            return baseline + boost(self._features, fitted, y, baseline[fitted], binary=outcome.binary)
+        import sklearn
+        from sklearn.svm import SVR
+
+        baseline = special.expit(baseline) if outcome.binary else baseline
+        residuals = y - baseline[fitted]
+        scale, kernel = residuals.std() or 1, self._kernel[:, fitted]
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            machine = SVR(kernel="precomputed").fit(kernel[fitted], residuals / scale)
+        predicted = baseline + scale * (kernel[:, machine.support_] @ machine.dual_coef_[0] + machine.intercept_)
+        return np.asarray(special.logit(predicted.clip(1e-6, 1 - 1e-6)) if outcome.binary else predicted)
+
+    @cached_property
+    def _features(self) -> Floats:
+        return np.hstack([block.features for block in self._blocks])
+
+    @cached_property
+    def _kernel(self) -> Floats:
+        return np.asarray(np.exp(-np.mean([block.distances for block in self._blocks], axis=0)))
+
+
+def from_covariates(outcome: Outcome, fitted: Ints) -> Floats:
+    """Everyone's prediction by least squares or, for a binary outcome, their log odds by Firth's regression."""
+    covariates, y = outcome.covariates, outcome.values[fitted]
+    design = inverse_root(covariates[:, fitted] @ covariates[:, fitted].T) @ covariates
+    if not outcome.binary:
+        return np.asarray(design[:, fitted] @ y @ design)
+    return np.asarray(fit_logistic(design[None, :, fitted], y, np.zeros(len(y)), firth=True).coefficients[0] @ design)
+
+
+def having(outcome: Outcome, people: Mask) -> Ints:
+    """Those of some people who have the outcome."""
+    return np.flatnonzero(people & ~np.isnan(outcome.values))
+
+
+def unseen_gains(predictors: Predictors, outcome: Outcome, folds: Ints, held_out: int) -> Floats:
+    """What the predictors add to the covariates, for each person from a model that saw neither them nor a fold.
+
+    The fold's own people get the mean of those models, so that their values are on the same footing as the others'.
+    """
+    gains, others = np.zeros(len(folds)), np.setdiff1d(folds, held_out)
+    for fold in others:
+        fitted = having(outcome, (folds != held_out) & (folds != fold))
+        baseline = from_covariates(outcome, fitted)
+        gain = predictors.add_to(baseline, outcome, fitted) - baseline
+        gains += (gain - gain[fitted].mean()) * ((folds == fold) + (folds == held_out) / len(others))
+    return gains
+
+
+def filled(columns: Sequence[Floats], is_fitted: Mask) -> Block:
+    """Standardise measures in the fitted people, with 0 for one that is missing."""
+    values = np.ma.masked_invalid(np.transpose(columns))
+    scores = (values - values[is_fitted].mean(axis=0)) / values[is_fitted].std(axis=0)
+    return Block(np.ma.filled(scores, 0), is_fitted)

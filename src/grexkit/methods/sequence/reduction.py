@@ -1,0 +1,58 @@
+"""Local PCA: the few leading components of each bin's tracks, over people."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from grexkit.genetics.features import Window
+from grexkit.runtime.arrays import Floats, Ints, Mask
+
+Aggregation: TypeAlias = Literal["mean", "mean-difference", "separate-mean", "separate-joined"]
+"""One PCA of each person's mean haplotype, perhaps with the absolute difference of their two on its axes; or, as
+published, a PCA of the first haplotypes and another of the second, whose scores are averaged or put side by side."""
+
+_NULL = 1e-5  # of the bin's largest eigenvalue: half precision leaves less than this in a direction with no signal
+
+
+def local_components(
+    windows: Sequence[Window], people: Ints, fitted: Sequence[Mask], count: int, how: Aggregation
+) -> list[Floats]:
+    """For each set of ``fitted`` people, everyone's scores on its components; shape (people, bins * components).
+
+    Features are centred and not scaled. Components that the fitted people do not vary in are 0.
+    """
+    parts: list[list[Floats]] = [[] for _ in fitted]
+    for window in windows:
+        for bins in window.runs(window.values.shape[-1]):
+            first, second = window.columns(bins, people)
+            inputs = [first, second] if how.startswith("separate") else [(first + second) / 2]
+            for part, is_fitted in zip(parts, fitted, strict=True):
+                scores, axes = zip(*(_project(one, is_fitted, count) for one in inputs), strict=True)
+                if how == "mean-difference":
+                    scores += (np.abs((first - second) / 2 @ axes[0]),)
+                joined = (scores[0] + scores[1]) / 2 if how == "separate-mean" else np.concatenate(scores, axis=2)
+                part.append(joined.transpose(1, 0, 2).reshape(len(people), -1))
+    return [np.hstack(part) for part in parts]
+
+
+def leading_axes(rows: Floats, count: int) -> Floats:
+    """Shape (bins, columns, count): the right singular vectors of each bin's rows, or 0 beyond its rank.
+
+    Each has its largest entry positive.
+    """
+    is_wide = rows.shape[2] > rows.shape[1]
+    scale = np.abs(rows).max(axis=(1, 2), keepdims=True)
+    rows = rows / np.where(scale > 0, scale, 1)
+    values, vectors = np.linalg.eigh(rows @ rows.mT if is_wide else rows.mT @ rows)
+    values, vectors = values[:, None, ::-1][..., :count], vectors[..., ::-1][..., :count]
+    is_real = values > _NULL * values[..., :1]
+    axes = rows.mT @ vectors / np.sqrt(np.where(is_real, values, np.inf)) if is_wide else vectors * is_real
+    return np.asarray(axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1)))
+
+
+def _project(features: Floats, is_fitted: Mask, count: int) -> tuple[Floats, Floats]:
+    shifted = features - features[:, is_fitted.argmax(), None]  # so that a constant bin is exactly 0
+    centred = shifted - shifted[:, is_fitted].mean(axis=1, keepdims=True)
+    axes = leading_axes(centred[:, is_fitted], count)
+    return centred @ axes, axes

@@ -1,0 +1,178 @@
+"""Plan the cross-validation of ``grexkit sequence associate``, and judge its predictions."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit.methods.sequence.accuracy import Accuracy, accuracy, familywise_p
+from grexkit.methods.sequence.cross_validation import COVARIATES, GENOTYPES, SEQUENCE, CrossValidation, Reduction
+from grexkit.methods.sequence.learning import Outcome
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.seeds import generator
+from grexkit.stats.linalg import standardise
+from grexkit.stats.prediction import Z_95
+from grexkit.workflows.inputs import require
+from grexkit.workflows.sequence_traits import Measure, Subjects
+
+_FEWEST_PER_FOLD = 2
+_ROC_POINTS = np.linspace(0, 1, 51)
+
+
+def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping[str, Any]) -> CrossValidation:
+    """The traits are the first outcomes, and the brain measures follow."""
+    learner, as_published = options["learner"], options["as_published"]
+    outcomes = [
+        Outcome(t.name, t.values, subjects.covariates, t.binary, learner or ("trees" if t.binary else "svm"))
+        for t in subjects.traits
+    ]
+    measures = [
+        Outcome(one.name, one.values, _with_head_size(subjects.covariates, one), False, learner or "svm")
+        for one in subjects.measures
+    ]
+    first_visit = [
+        one
+        for one, measure in zip(measures, subjects.measures, strict=True)
+        if measure.visit == subjects.measures[0].visit
+    ]
+    extras = {} if apoe is None else {"apoe": list(apoe.T)}
+    extras |= {"imaging": [one.values for one in first_visit]} if first_visit else {}
+    aggregations = ("separate-joined", "separate-mean") if as_published else (options["haplotypes"],) * 2
+    quantitative, binary = (
+        Reduction(options["components"] or usual, how) for usual, how in zip((7, 4), aggregations, strict=True)
+    )
+    folds = _folds(outcomes, groups, options["folds"], options["repeats"], options["seed"])
+    stacked = range(len(outcomes) * options["stack"])
+    return CrossValidation(
+        subjects.rows,
+        outcomes + measures,
+        folds,
+        (quantitative, binary),
+        extras,
+        first_visit * options["impute_imaging"],
+        stacked,
+    )
+
+
+def _with_head_size(covariates: Floats, measure: Measure) -> Floats:
+    if measure.head_sizes is None or np.isnan(measure.head_sizes).all():
+        return covariates
+    return np.vstack([covariates, standardise(np.nan_to_num(measure.head_sizes, nan=np.nanmean(measure.head_sizes)))])
+
+
+def _folds(outcomes: Sequence[Outcome], groups: Ints, n_folds: int, repeats: int, seed: int) -> Ints:
+    """Shuffled, stratified by the binary traits, and with each group of relatives in one fold."""
+    binary = [one for one in outcomes if one.binary]
+    patterns = np.nan_to_num([np.zeros(len(groups)), *(one.values for one in binary)], nan=-1)
+    strata = np.unique(patterns, axis=1, return_inverse=True)[1].ravel()
+    counts = np.zeros((groups.max() + 1, strata.max() + 1))
+    np.add.at(counts, (groups, strata), 1)
+    require(
+        len(counts) >= _FEWEST_PER_FOLD * n_folds,
+        f"{len(counts)} people or groups are too few for {n_folds} --folds. Use fewer.",
+    )
+    folds = np.empty((repeats, len(counts)), dtype=np.int64)
+    for repeat, own in enumerate(folds):
+        order, dealt = generator(seed, "folds", repeat).permutation(len(counts)), np.zeros((n_folds, counts.shape[1]))
+        for group in order[np.argsort(-counts.sum(axis=1)[order], kind="stable")]:
+            own[group] = np.lexsort((dealt.sum(axis=1), dealt @ counts[group]))[0]
+            dealt[own[group]] += counts[group]
+    for one in binary:
+        cases, controls = (one.values == status for status in (1, 0))
+        fewest = min(
+            np.bincount(own[groups][people], minlength=n_folds).min() for own in folds for people in (cases, controls)
+        )
+        require(
+            fewest >= _FEWEST_PER_FOLD,
+            f"{one.name} has too few cases or controls for {n_folds} folds: {cases.sum()} and {controls.sum()}, and each fold "
+            f"needs {_FEWEST_PER_FOLD} of both. Lower --folds, or choose another trait.",
+        )
+    return folds[:, groups]
+
+
+class Judge:
+    """Gathers the accuracy of each gene's predictions, and how far each model is above its baselines."""
+
+    def __init__(self, validation: CrossValidation, groups: Ints, n_traits: int) -> None:
+        self._validation, self._groups, self._n_traits = validation, groups, n_traits
+        self._rows: list[tuple[Any, ...]] = []
+        self._differences: list[tuple[Any, ...]] = []
+        self._curves: list[pl.DataFrame] = []
+        self._gains: dict[int, list[tuple[int, Accuracy]]] = {}
+        self._shared = validation.without_genes()
+        self._baselines = self._measure(self._shared)
+
+    def add(self, gene: str, predictions: Mapping[str, Floats]) -> None:
+        """Take in a gene's held-out predictions."""
+        for place, (outcome, own) in enumerate(zip(self._validation.outcomes, self._measure(predictions), strict=True)):
+            found, metric = self._baselines[place] | own, "auroc" if outcome.binary else "pearson"
+            for name, one in found.items() if own else ():
+                lower, upper = np.clip(one.value + Z_95 * one.se * np.array([-1, 1]), -1 + outcome.binary, 1)
+                self._rows.append(
+                    (gene, outcome.name, name, metric, one.value, lower, upper, int(np.sum(~np.isnan(outcome.values))))
+                )
+                for baseline in _baselines_of(name, found):
+                    gain = one.over(found[baseline])
+                    if (name, baseline) == (SEQUENCE, COVARIATES):
+                        self._gains.setdefault(min(place, self._n_traits), []).append((len(self._differences), gain))
+                    self._differences.append(
+                        (
+                            gene,
+                            outcome.name,
+                            name,
+                            baseline,
+                            metric,
+                            gain.value,
+                            gain.value - Z_95 * gain.se,
+                            gain.value + Z_95 * gain.se,
+                        )
+                    )
+                if outcome.binary:
+                    rates = self._roc({**self._shared, **predictions}[name][place], outcome.values)
+                    self._curves.append(
+                        pl.DataFrame(
+                            {"gene": gene, "trait": outcome.name, "predictors": name, "fpr": _ROC_POINTS, "tpr": rates}
+                        )
+                    )
+
+    def tables(self, seed: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
+        """The results, the paired differences and the ROC curves. The brain measures are one family of tests."""
+        estimate, p = ["metric", "value", "lower", "upper"], np.full(len(self._differences), np.nan)
+        for family in self._gains.values():
+            p[[row for row, _ in family]] = familywise_p([gain for _, gain in family], seed)
+        results = pl.DataFrame(self._rows, ["gene", "trait", "predictors", *estimate, "n"], orient="row")
+        differences = pl.DataFrame(
+            self._differences, ["gene", "trait", "predictors", "baseline", *estimate], orient="row"
+        )
+        return (
+            results,
+            differences.with_columns(p_familywise=p).fill_nan(None),
+            pl.concat(self._curves) if self._curves else None,
+        )
+
+    def _measure(self, predictions: Mapping[str, Floats]) -> list[dict[str, Accuracy]]:
+        folds = self._validation.folds
+        return [
+            {
+                name: accuracy(made[place], one.values, folds, self._groups, binary=one.binary)
+                for name, made in predictions.items()
+                if not np.isnan(made[place, 0, 0])
+            }
+            for place, one in enumerate(self._validation.outcomes)
+        ]
+
+    def _roc(self, predictions: Floats, y: Floats) -> Floats:
+        """The true positive rate at each false one, averaged over folds."""
+        from sklearn.metrics import roc_curve
+
+        parts = [(own == fold) & ~np.isnan(y) for own in self._validation.folds for fold in range(own.max() + 1)]
+        scores = np.repeat(predictions.round(9), len(parts) // len(predictions), axis=0)
+        curves = (roc_curve(y[part], score[part])[:2] for part, score in zip(parts, scores, strict=True))
+        return np.asarray(np.mean([np.interp(_ROC_POINTS, *curve) for curve in curves], axis=0))
+
+
+def _baselines_of(name: str, found: Mapping[str, Accuracy]) -> list[str]:
+    """The covariates; the same model with genotypes in place of sequence; and each of its parts alone."""
+    candidates = dict.fromkeys([COVARIATES, name.replace(SEQUENCE, GENOTYPES), *name.split("+")])
+    return [other for other in candidates if other != name and other in found]

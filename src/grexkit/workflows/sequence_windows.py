@@ -1,0 +1,120 @@
+"""Run a sequence model on each distinct haplotype of a window, through a scratch file so that it resumes."""
+
+import os
+import shutil
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from grexkit.genetics.features import Window, to_half_precision
+from grexkit.genetics.haplotypes import Bases, Haplotypes
+from grexkit.io.features_folder import write_window
+from grexkit.methods.sequence.model import Predictor, SequenceModel
+from grexkit.methods.sequence.reduction import leading_axes
+from grexkit.runtime.account import logger
+from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.errors import InputError
+from grexkit.runtime.tasks import run_tasks
+
+MOST_COLUMNS, COMPONENTS = 256, 16
+"""With more tracks than the first, each bin is stored as so many components."""
+
+_VALUES_AT_ONCE = 2**24
+
+
+@dataclass
+class WindowMaker:
+    """Makes windows, and says after the first pass how long ``passes_left`` will take."""
+
+    model: SequenceModel
+    tracks: Ints
+    threads: int
+    passes_left: int
+    _has_told: bool = field(default=False, init=False)
+
+    @property
+    def _record(self) -> np.dtype[Any]:
+        bins = self.model.n_bins
+        return np.dtype([("values", "<f2", (bins, len(self.tracks))), ("scales", "<f4", (bins, 1))])
+
+    def bytes_needed(self, n_haplotypes: list[int]) -> int:
+        """For the windows that have so many haplotypes, and the scratch file of the largest."""
+        n_tracks, is_reduced = len(self.tracks), len(self.tracks) > MOST_COLUMNS
+        per_haplotype, per_window = (
+            4 + 2 * (COMPONENTS if is_reduced else n_tracks),
+            n_tracks * (4 + 2 * COMPONENTS * is_reduced),
+        )
+        stored = self.model.n_bins * (sum(n_haplotypes) * per_haplotype + len(n_haplotypes) * per_window)
+        return stored + max(n_haplotypes) * self._record.itemsize
+
+    def make(self, haplotypes: Haplotypes, start: int, path: Path, label: str) -> None:
+        """Write a window to a file, unless an earlier run has. ``start`` is where the haplotypes begin."""
+        distinct, numbers = haplotypes.distinct()
+        if not path.exists():
+            (scratch := path.with_suffix(".passes")).mkdir(exist_ok=True)
+            predictor = self.model.predictor(haplotypes.reference, self.tracks)
+            reference = self._first_pass(predictor, haplotypes.reference)
+            (passes := scratch / "differences").touch()
+            store = partial(self._store, predictor, haplotypes, reference, passes)
+            for _ in run_tasks(store, list(enumerate(distinct)), threads=self.threads, label=label, keep=scratch):
+                pass
+            values, scales, loadings = self._by_bin(passes, len(distinct))
+            write_window(
+                Window(
+                    numbers, values, scales, reference, start + 1 + haplotypes.sites, haplotypes.genotypes, loadings
+                ),
+                path,
+            )
+        shutil.rmtree(path.with_suffix(".passes"), ignore_errors=True)
+        self.passes_left -= len(distinct)
+
+    def _first_pass(self, predictor: Predictor, reference: Bases) -> Floats:
+        started, prediction = time.monotonic(), self._checked(predictor(reference))
+        if not self._has_told:
+            self._has_told, hours = True, (time.monotonic() - started) * self.passes_left / self.threads / 3600
+            logger.info(
+                "The passes left will take at least %s.",
+                f"{hours:,.1f} hours" if hours > 1 else f"{60 * hours:.1f} minutes",
+            )
+        return prediction
+
+    def _checked(self, prediction: Floats) -> Floats:
+        shape = self.model.n_bins, len(self.tracks)
+        if np.shape(prediction) != shape or not np.isfinite(prediction).all():
+            raise InputError(f"The model {self.model.name} must give finite values of shape {shape}. Check it.")
+        return np.asarray(prediction, dtype=np.float32)
+
+    def _store(
+        self, predictor: Predictor, haplotypes: Haplotypes, reference: Floats, path: Path, task: tuple[int, Bases]
+    ) -> None:
+        number, sequence = task[0], haplotypes.sequence(task[1])
+        prediction = reference if np.array_equal(sequence, haplotypes.reference) else self._checked(predictor(sequence))
+        with path.open("r+b") as file:
+            file.seek(number * self._record.itemsize)
+            file.write(np.array(to_half_precision(prediction - reference), self._record).tobytes())
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _by_bin(self, path: Path, n_haplotypes: int) -> tuple[Any, Floats, Any]:
+        """Values, scales and loadings, a run of bins at a time."""
+        step = max(_VALUES_AT_ONCE // (n_haplotypes * len(self.tracks)), 1)
+        runs = [slice(first, first + step) for first in range(0, self.model.n_bins, step)]
+        values, scales, loadings = zip(
+            *run_tasks(partial(self._read_bins, path), runs, threads=self.threads, label="Storing"), strict=True
+        )
+        return np.concatenate(values), np.concatenate(scales), None if loadings[0] is None else np.concatenate(loadings)
+
+    def _read_bins(self, path: Path, bins: slice) -> tuple[Any, Floats, Any]:
+        passes = np.memmap(path, self._record, "r")
+        values, scales = (
+            np.ascontiguousarray(passes[name][:, bins].transpose(1, 0, 2)) for name in ("values", "scales")
+        )
+        if len(self.tracks) <= MOST_COLUMNS:
+            return values, scales, None
+        differences = values.astype(np.float32) * scales
+        axes = leading_axes(differences, COMPONENTS)
+        return *to_half_precision(differences @ axes), axes.mT.astype(np.float16)

@@ -36,8 +36,11 @@ def run(folder):
     (window,), first = stored.windows(0), np.array([stored.people.ids["IID"].index_of("P0")])
     before, after = np.load(folder / "plain.npy")[..., stored.tracks["track"].to_numpy()]
     error = np.abs(window.reference + window.columns(slice(None), first)[0][:, 0] - after).max()
-    check = f"tracks differ by {error:.0e}, where the variants move them by {np.abs(after - before).max():.0e}; {cost.gigabytes:.1f} GB"
-    job = f"Enformer, a haplotype with {PER_HAPLOTYPE} SNVs; the command's is a mean of only {2 * PEOPLE}, with loading and the reference"
+    check = (
+        f"tracks differ by {error:.0e}, where the variants move them by {np.abs(after - before).max():.0e}; "
+        f"{cost.gigabytes:.1f} GB"
+    )
+    job = f"Enformer, a haplotype with {PER_HAPLOTYPE} SNVs; the command's is a mean of {2 * PEOPLE}"
     yield Row(job, "enformer-pytorch", theirs, Ours(cost.cpu / (2 * PEOPLE), library), check)
 
 

@@ -43,12 +43,16 @@ def run(folder):
     options = people | {"imaging": sorted(folder.glob("*.table")), "repeats": 1}
     cost = command("sequence associate", features=folder / "features", **options, out=folder / "ours")
     yield whole_job_row(
-        f"`sequence associate`, {GENES} genes, {PEOPLE} people, 77 tracks, a diagnosis and 330 brain measures, with the report",
+        f"`sequence associate`, {GENES} genes, {PEOPLE} people, 77 tracks, a diagnosis and 330 brain measures, "
+        "with the report",
         cost,
     )
     cost = command("sequence enrich", features=folder / "features", **people, out=folder / "enriched")
     yield whole_job_row("`sequence enrich` on the same", cost)
-    code = f"from benchmarks.whole_sequence import *; from pathlib import Path; make_features(Path({str(folder)!r}), 'all', 'all', 'G0')"
+    code = (
+        "from benchmarks.whole_sequence import *; from pathlib import Path; "
+        f"make_features(Path({str(folder)!r}), 'all', 'all', 'G0')"
+    )
     cost, size = measure(sys.executable, "-c", code), (folder / "all/windows/0.0.npz").stat().st_size
     yield whole_job_row("Storing all 5,313 tracks of one window", cost, f"{size / 1e9:.2f} GB on disk")
     yield whole_job_row(

@@ -11,11 +11,13 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "library.md"])
+@pytest.mark.parametrize("page", ["tutorial.md", "library.md", "sequence.md"])
 def test_examples_run(page, tmp_path):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     assert blocks
+    if page == "sequence.md":
+        pytest.importorskip("enformer_pytorch")
     for language, code in blocks:
         program = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
         done = subprocess.run([*program, code], cwd=tmp_path, env=environment, capture_output=True, text=True)

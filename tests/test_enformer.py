@@ -28,7 +28,7 @@ def saved_model(folder, **config):
     network = enformer_pytorch.Enformer.from_hparams(**sizes | config, output_heads={"human": 6, "mouse": 2})
     for name, values in network.state_dict().items():
         if values.is_floating_point():
-            values += 0.05 * (torch.rand_like(values) if "running_var" in name else torch.randn_like(values))
+            values += 0.1 * (torch.rand_like(values) if "running_var" in name else torch.randn_like(values))
     network.save_pretrained(folder, safe_serialization=False)
     return network.eval()
 

@@ -145,14 +145,17 @@ def test_the_correlation_between_genes_matches_simulated_traits():
     assert_allclose([magma._linearity(k) for k in (1, 2, 3, 13)], [0.832, 0.903, 0.932, 0.983], atol=6e-4)
 
 
-def test_the_set_tests_are_generalised_least_squares():
+def test_the_set_tests_are_weighted_least_squares():
     rng, blocks = np.random.default_rng(3), []
     for genes in (np.arange(30), np.arange(30, 70)):
         overlaps = np.corrcoef(linked_calls(rng, len(genes), 400)) ** 2
         blocks.append(Block(genes, np.log(rng.random(len(genes))), np.ones(len(genes), dtype=int), overlaps, 399))
     n_variants, is_member = rng.integers(1, 20, 70), rng.random((2, 70)) < 0.3
 
-    found = magma.SetTests(blocks, n_variants)(sparse.csr_array(is_member.astype(np.float32)))
+    found = magma.SetTests(blocks, n_variants, as_published=True)(
+        members := sparse.csr_array(is_member.astype(np.float32))
+    )
+    ridged = magma.SetTests(blocks, n_variants, as_published=False)(members)
 
     k, z = (
         linalg.block_diag(*map(magma.gene_correlation, blocks)),
@@ -166,6 +169,24 @@ def test_the_set_tests_are_generalised_least_squares():
         assert -special.ndtri_exp(row["log_p_self"]) == pytest.approx(
             weights @ z[own] / np.sqrt(weights.sum()), abs=0.02
         )
+    precision = np.linalg.inv(k + magma.RIDGE * np.eye(70))
+    for row, own in zip(ridged.rows(named=True), is_member, strict=True):
+        design = np.column_stack([np.ones(70), n_variants, np.log(n_variants), own])
+        solver = np.linalg.solve(design.T @ precision @ design, design.T @ precision)
+        leaves = precision - precision @ design @ solver
+        variance = z @ leaves @ z / np.trace(leaves @ k) * solver[-1] @ k @ solver[-1]
+        assert (row["effect"], row["se"]) == pytest.approx((solver[-1] @ z, np.sqrt(variance)), abs=1e-5)
+
+
+def test_the_skewness_of_a_sum_of_probits():
+    rng = np.random.default_rng(0)
+    x = np.sqrt(0.6) * rng.normal(size=400_000) + np.sqrt(0.4) * rng.normal(size=(8, 400_000))
+    z = stats.norm.isf(2 * stats.norm.sf(np.abs(x)))
+    weights = np.full(8, 1 / z.sum(axis=0).std())
+
+    assert magma.sum_skewness(weights, np.corrcoef(z), np.full(8, np.sqrt(8))) == pytest.approx(
+        stats.skew(weights @ z), rel=0.1
+    )
 
 
 @pytest.mark.parametrize("statistic", [0.5, 8.0, 30.0, 3000.0])

@@ -145,7 +145,7 @@ def test_enrichment_matches_regression_and_finds_the_motif(regulated, tmp_path):
         else:
             fit = sm.OLS(features[:, number, track].astype(float), design).fit()
             assert (effect, np.log(p)) == pytest.approx((fit.params[1], np.log(fit.pvalues[1])), rel=1e-3, abs=1e-5)
-    assert set(found.results.filter("hit")["gene"]) == {"SIMR1"}
+    assert set(found.results.filter(p_familywise=1 / 1001)["gene"]) == {"SIMR1"}
     best = found.bins.filter(gene="SIMR1", importance=1).row(0, named=True)
     assert best["start"] <= regulated.calls.variants["position"][10] <= best["end"]
     assert found.enriched.filter(kind="cell type", name="neuron")["tracks"].item() == 2
@@ -201,7 +201,7 @@ def test_stats_files_and_tables_agree(tmp_path):
     (stats_folder / "lh.aparc.stats").write_text(APARC)
     (stats_folder / "aseg.stats").write_text(ASEG)
     tables = {
-        "lh.aparc.thickness lh_entorhinal_thickness lh_MeanThickness_thickness BrainSegVolNotVent eTIV": "3.301 2.4 1e6 1500000.5",
+        "lh.aparc.thickness lh_entorhinal_thickness lh_MeanThickness_thickness eTIV": "3.301 2.4 1500000.5",
         "lh.aparc.area lh_entorhinal_area lh_WhiteSurfArea_area": "410 80000",
         "lh.aparc.volume lh_entorhinal_volume": "1900",
         "Measure:volume Left-Thalamus Left-Hippocampus TotalGrayVol": "7010 3990.5 600000",

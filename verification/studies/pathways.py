@@ -18,13 +18,16 @@ from verification.tables import Table
 
 REGIONS, GENES_PER_REGION, TISSUES, SHARED_EQTLS = 40, 10, 13, 5
 SIZES, DRAWS, LEVELS = (120, 270, 535), 75, (0.05, 0.005)
-TESTS = {
-    "`gsva`": ("gsva", "p"),
-    "`gsva`, likelihood ratio, as published": ("gsva", "p_lrt"),
-    "`magma`, competitive": ("magma", "p"),
-    "`magma`, self-contained": ("magma", "p_self_contained"),
-    "`prset`, competitive": ("prset", "p"),
-    "`prset`, self-contained": ("prset", "p_self_contained"),
+TESTS = {  # the column of results, and its rows
+    "`gsva`": ("p", {"method": "gsva"}),
+    "`gsva`, as published": ("p_lrt", {"method": "gsva"}),
+    "`magma`": ("p", {"method": "magma"}),
+    "`magma`, as published": ("p", {"method": "published"}),
+    "`magma`, half of the neighbours": ("p", {"method": "magma", "half": True}),
+    "`magma`, half of them, as published": ("p", {"method": "published", "half": True}),
+    "`magma`, self-contained": ("p_self_contained", {"method": "magma"}),
+    "`prset`": ("p", {"method": "prset"}),
+    "`prset`, self-contained": ("p_self_contained", {"method": "prset"}),
 }
 COHORT, STUDIES, PLANTED_GENES, LOG_ODDS = 6_000, 40, 20, 0.35
 
@@ -69,6 +72,7 @@ def run(settings: Settings) -> Iterator[Table]:
 
 def _levels(world: Transcriptome, settings: Settings, rng: np.random.Generator) -> Table:
     sets = {f"region{number}": own["gene"].to_list() for (number,), own in world.genes.group_by("region")}
+    sets |= {f"half of {name}": genes[: GENES_PER_REGION // 2] for name, genes in sets.items()}
     variants, rows = world.genome.variants, []
     weights = grexkit.Weights.from_rows("the weights", world.weights)
     for size in SIZES:
@@ -77,29 +81,18 @@ def _levels(world: Transcriptome, settings: Settings, rng: np.random.Generator) 
             people = world.people(size, rng)
             table = people.people.ids.hstack(pl.DataFrame(rng.normal(size=(size, 7))))
             table = table.with_columns(ill=rng.binomial(1, special.expit(0.5 * table["column_0"])))
-            options = {
-                "phenotypes": table,
-                "covariates": table,
-                "genes": world.genes,
-                "permutations": 999,
-                "seed": draw,
-            }
+            options = {"genotypes": people, "weights": weights, "gene_sets": sets, "phenotypes": table, "trait": "ill"}
+            options |= {"covariates": table, "genes": world.genes, "strata": "case_control", "threads": 1}
             gwas = variants.with_columns(beta=rng.normal(size=len(variants)), se=1)
-            done = grexkit.pathways(
-                genotypes=people,
-                weights=weights,
-                gene_sets=sets,
-                trait="ill",
-                sumstats=gwas,
-                strata="case_control",
-                threads=1,
-                **options,
-            )
-            parts.append(done.results)
-        for name, (method, column) in TESTS.items():
-            p = pl.concat(parts).filter(method=method)[column].drop_nulls().to_numpy()
+            parts.append(grexkit.pathways(**options, sumstats=gwas, permutations=999, seed=draw).results)
+            published = grexkit.pathways(**options, methods="magma", as_published=True).results
+            parts.append(published.with_columns(method=pl.lit("published")))
+        results = pl.concat(parts, how="diagonal_relaxed").with_columns(half=pl.col("gene_set").str.starts_with("half"))
+        for name, (column, selection) in TESTS.items():
+            p = results.filter(**{"half": False} | selection)[column].drop_nulls().to_numpy()
             rates = {
-                f"Rejected at {a}": share(p <= a) if column == "p_lrt" else at_most(p <= a * 1.0001, a) for a in LEVELS
+                f"Rejected at {a}": share(p <= a) if "published" in name else at_most(p <= a * 1.0001, a)
+                for a in LEVELS
             }
             rows.append({"People": str(size), "Test": name, "Draws": f"{len(p):,}", **rates})
     return Table(

@@ -1,8 +1,8 @@
 """The lobe of each region of the Desikan-Killiany atlas, as FreeSurfer groups them."""
 
 _REGIONS = {
-    "frontal": "superiorfrontal rostralmiddlefrontal caudalmiddlefrontal parsopercularis parstriangularis parsorbitalis "
-    "lateralorbitofrontal medialorbitofrontal precentral paracentral frontalpole",
+    "frontal": "superiorfrontal rostralmiddlefrontal caudalmiddlefrontal parsopercularis parstriangularis "
+    "parsorbitalis lateralorbitofrontal medialorbitofrontal precentral paracentral frontalpole",
     "parietal": "superiorparietal inferiorparietal supramarginal postcentral precuneus",
     "temporal": "superiortemporal middletemporal inferiortemporal bankssts fusiform transversetemporal entorhinal "
     "temporalpole parahippocampal",

@@ -52,25 +52,22 @@ def association_sections(
 
 def _table(results: pl.DataFrame, differences: pl.DataFrame, gains: pl.DataFrame) -> Table:
     key = ["gene", "trait"]
-    shown = gains.head(min(max(len(gains.filter(_IS_HIT)), 15), MOST_ROWS)).select(*key, "metric", "p_familywise")
+    shown = gains.head(min(max(len(gains.filter(_IS_HIT)), 15), MOST_ROWS)).select(*key, "p_familywise")
     values = results.join(shown, on=key, how="semi").pivot("predictors", index=key, values="value")
     over = differences.filter(predictors=SEQUENCE, baseline=GENOTYPES).select(*key, "lower", "upper")
     rows = shown.join(values, on=key, maintain_order="left").join(over, on=key, maintain_order="left")
     rows = rows.select(
         Gene="gene",
         Trait="trait",
-        Metric=pl.col("metric").replace(_METRICS),
-        **{name.capitalize(): pl.col(name).round(3) for name in (COVARIATES, GENOTYPES, SEQUENCE)},
-        **{
-            "Over genotypes, from": pl.col("lower").round(3),
-            "to": pl.col("upper").round(3),
-            "P": pl.col("p_familywise"),
-        },
+        **{name.capitalize(): pl.col(name).round(2) for name in (COVARIATES, GENOTYPES, SEQUENCE)},
+        Gain=pl.format("{} to {}", pl.col("lower").round(2), pl.col("upper").round(2)),
+        P="p_familywise",
     )
-    return Table(
-        rows,
-        "Held-out accuracy. P is for sequence over covariates, family-wise over a trait's genes, or over all brain measures too.",
+    caption = (
+        "Held-out auROC for a binary trait, and otherwise Pearson's r. Gain is the 95% interval of sequence over "
+        "genotypes. P is for sequence over covariates, family-wise over a trait's genes or over all brain measures."
     )
+    return Table(rows, caption)
 
 
 def _intervals(rows: pl.DataFrame, shift: float, label: str) -> Layer:
@@ -132,7 +129,10 @@ def _heatmaps(gains: pl.DataFrame) -> list[Block]:
         figure = draw_heatmap(
             values[genes].to_numpy(), marked[genes].to_numpy(), values["row"].to_list(), genes, "Gain in r", limits
         )
-        caption = f"What the best genes add to the covariates in predicting {measure}, at the best visit. A dot marks a family-wise P of 0.05 or less."
+        caption = (
+            f"What the best genes add to the covariates in predicting {measure}, at the best visit. A dot "
+            "marks a family-wise P of 0.05 or less."
+        )
         plots.append(export(figure, f"Genes by region: {measure}", caption))
     return plots
 
@@ -155,7 +155,8 @@ def _across_visits(gains: pl.DataFrame) -> list[Block]:
         export(
             draw_charts(charts),
             "Visits",
-            "The best pairs at each visit, with 95% intervals. The same people return, so visits do not replicate each other.",
+            "The best pairs at each visit, with 95% intervals. The same people return, so visits do not "
+            "replicate each other.",
         )
     ]
 

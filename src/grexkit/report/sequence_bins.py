@@ -11,8 +11,8 @@ from grexkit.report.page import Block, Facts, Section, Table, Text
 
 MOST_ROWS, MOST_GENES = 30, 5
 CAUTION = (
-    "Attention lets one variant move every bin, and its neighbours in LD move more. So an important bin does not locate "
-    "a causal variant, and many hits may be one signal."
+    "Attention lets one variant move every bin, and its neighbours in LD move more. So an important bin does not "
+    "locate a causal variant, and many hits may be one signal."
 )
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from grexkit.io.features_folder import read_features
+from grexkit.io.regions import read_regions
 from grexkit.report.page import Section
 from grexkit.runtime.account import logger
 from grexkit.workflows.gwas import gwas
@@ -20,6 +22,10 @@ from grexkit.workflows.prs import prs
 from grexkit.workflows.qc import qc
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.score import score
+from grexkit.workflows.sequence_associate import sequence_associate
+from grexkit.workflows.sequence_enrich import sequence_enrich
+from grexkit.workflows.sequence_features import has_extra, sequence_features
+from grexkit.workflows.sequence_simulate import sequence_simulate
 from grexkit.workflows.simulate import simulate
 from grexkit.workflows.train import train
 from grexkit.workflows.twas import Twas, twas
@@ -45,11 +51,11 @@ def demo(*, out: File, seed: int = 0, threads: int | None = None, force: bool = 
         truth = simulate(**study.step("data"), seed=seed).truth
         quality, risk, imputation = study.check_genotypes(), study.score_risk(), study.impute_traits()
         analysis, findings = study.test_genes()
-        sets = study.test_gene_sets()
+        sets, sequence = study.test_gene_sets(), study.model_sequences()
         for name in ("results", "curves", "variants"):
             run.write(f"{name}.tsv", getattr(analysis, name))
         run.account.take_over(analysis.record, analysis.dropped)
-        run.report("A simulated study", "grexkit demo", [*findings, *sets, *imputation, *risk, *quality])
+        run.report("A simulated study", "grexkit demo", [*findings, *sets, *sequence, *imputation, *risk, *quality])
     hits = analysis.results.filter(pl.col("bonferroni") < 0.05, trait="trait")
     for gene, shape in truth.filter(pl.col("shape") != "none").select("gene", "shape").rows():
         tests = hits.filter(gene=gene)["test"].unique(maintain_order=True)
@@ -161,3 +167,33 @@ class _Study:
             **self.step("pathways"),
         )
         return pathway_sections({name: table for name, table in vars(done).items() if isinstance(table, pl.DataFrame)})
+
+    def model_sequences(self) -> list[Section]:
+        if not has_extra():
+            logger.info("Sequence models are left out, since the sequence extra is not installed.")
+            return []
+        from grexkit.report.sequence import association_sections
+        from grexkit.report.sequence_bins import enrichment_sections
+
+        data, features = (
+            sequence_simulate(seed=self.seed, **self.step("sequence-data")).folder,
+            self.folder / "features",
+        )
+        sequence_features(
+            genotypes=data / "phased.vcf",
+            fasta=data / "reference.fa",
+            genes=data / "genes.tsv",
+            model=data / "model",
+            targets=data / "targets.tsv",
+            **self.step("features"),
+        )
+        shared: dict[str, Any] = {name: data / f"{name}.tsv" for name in ("diagnoses", "covariates")}
+        shared |= {"features": features, "trait": "impairment", "seed": self.seed, "report": False}
+        scans = [data / f"{name}.tsv" for name in ("lh.thickness", "rh.thickness", "aseg")]
+        fits = sequence_associate(**shared, imaging=scans, apoe=data / "apoe.tsv", repeats=1, **self.step("associated"))
+        tests = sequence_enrich(**shared, **self.step("enriched"))
+        tracks, motifs = read_features(features).tracks, {"motifs": read_regions(data / "motifs.bed")}
+        return [
+            *association_sections(fits.results, fits.differences, fits.roc, fits.isoforms, fits.trajectories),
+            *enrichment_sections(tests.results, tests.bins, tests.enriched, tracks, motifs),
+        ]

@@ -66,7 +66,9 @@ class Job:
         )
         models = Models.align(load_weights(options["weights"], account), panel, self.matching, annotation, account)
         for excluded in self._exclusions(panel.variants, None):
-            rows, tester = pathways_summary.test_sets(tests, models, self.sets, self.sizes, excluded, account)
+            rows, tester = pathways_summary.test_sets(
+                tests, models, self.sets, self.sizes, excluded, account, as_published=self.options["as_published"]
+            )
             if excluded is None:
                 self._cover("magma", tester.sets, tester.testable)
             self._add(excluded, results=rows)

@@ -121,7 +121,7 @@ class Setup:
             if "gsva" in self.names:
                 testers["gsva"] = self._gsva(transcriptome, by_model)
             if "magma" in self.names:
-                testers["magma"] = MagmaTester(by_model, self.sizes)
+                testers["magma"] = MagmaTester(by_model, self.sizes, self.as_published)
         if self.effects is not None and self.annotation is not None:
             genes = self.annotation.drop_nulls("chromosome").filter(~is_y_copy(pl.col("gene"))).unique()
             genes = genes.sort("chromosome", "start", "end", "gene")

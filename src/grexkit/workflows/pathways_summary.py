@@ -42,6 +42,8 @@ def test_sets(
     sizes: Sizes,
     excluded: Excluded | None,
     account: Account,
+    *,
+    as_published: bool,
 ) -> tuple[pl.DataFrame, MagmaTester]:
     """The tests of the sets. An excluded region takes whole genes with it, since their tests are already made."""
     transcriptome = models.transcriptome(excluded, account, as_published=False)
@@ -53,7 +55,7 @@ def test_sets(
         "Give the --weights that it was run with.",
     )
     account.drop("gene", genes["gene"].filter(np.isnan(log_p)), "the weights", "it has no p-value in the TWAS")
-    tester = MagmaTester(Membership.match(sets["members"], transcriptome.genes, models.annotation), sizes)
+    tester = MagmaTester(Membership.match(sets["members"], transcriptome.genes, models.annotation), sizes, as_published)
     test = tester.within(None, panel_blocks(transcriptome, models.panel, log_p))
     rows = with_hits(every_set(test, tester.testable), sets, test, Ranking(tester.sets, log_p), bonferroni=False)
     return rows.with_columns(stratum=pl.lit("case_control"), method=pl.lit("magma")), tester

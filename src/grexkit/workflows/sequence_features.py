@@ -199,7 +199,7 @@ class _Layout:
     run: Run
 
     def survey(self, starts: pl.DataFrame) -> pl.DataFrame:
-        """Read every gene's haplotypes, and add ``start`` of the first bin, ``snvs``, and each window's ``haplotypes``."""
+        """Read the haplotypes, and add the first bin's ``start``, ``snvs``, and each window's ``haplotypes``."""
         account, rows, totals = self.run.account, [], dict.fromkeys(("calls", "missing", "unphased"), 0)
         for gene, chromosome, tss in starts.rows():
             span, found = self._read(gene, chromosome, tss)

@@ -28,7 +28,7 @@ from grexkit.workflows.inputs import GenotypesInput, listed, require
 def transcription_starts(
     annotation: pl.DataFrame, names: Sequence[str], account: Account, *, as_published: bool
 ) -> pl.DataFrame:
-    """``gene chromosome tss`` of the named genes, or of all. Of several starts, the commonest or else the first is taken."""
+    """``gene chromosome tss`` of the named genes, or of all. Of several starts: the commonest, or the first."""
     rows = annotation.with_row_index("row").drop_nulls("chromosome")
     if names:
         keys = pl.concat(
@@ -63,7 +63,7 @@ def transcription_starts(
 
 @dataclass(frozen=True)
 class HaplotypeReader:
-    """The people who are in every file. ``columns`` are their places in each, in an order that does not depend on any."""
+    """The people who are in every file. ``columns`` are their places in each, in an order that depends on none."""
 
     sources: Sequence[CallSource]
     columns: Sequence[Ints]
@@ -96,7 +96,7 @@ class HaplotypeReader:
         return cls(sources, [own[order] for own in columns], people, fasta, random_phase, seed)
 
     def __call__(self, span: Span) -> dict[str, NDArray[Any]]:
-        """The fields of :class:`Haplotypes`; the variants ``skipped``; and counts of ``calls``, ``missing``, ``unphased``."""
+        """The fields of :class:`Haplotypes`, those ``skipped``, and counts of ``calls missing unphased``."""
         reference, parts, skipped = encode(self.fasta.sequence(*span)), [], []
         for source, columns in zip(self.sources, self.columns, strict=True):
             calls = source.read(span)
@@ -128,8 +128,9 @@ class HaplotypeReader:
             elif len(wrong) < 0.05 * len(bases):
                 cause = "Remove those records with bcftools norm --check-ref x, or check the genome build."
             raise InputError(
-                f"{len(wrong):,} of {len(bases):,} variants of {source.people.source} do not have the reference allele of "
-                f"{self.fasta.source}: at {variant_labels(calls.variants[wrong[:1]])[0]} it has {BASES[bases[wrong[0]]]}. {cause}"
+                f"{len(wrong):,} of {len(bases):,} variants of {source.people.source} do not have the reference "
+                f"allele of {self.fasta.source}: at {variant_labels(calls.variants[wrong[:1]])[0]} it has "
+                f"{BASES[bases[wrong[0]]]}. {cause}"
             )
 
     def _phased(self, calls: Calls, span: Span) -> Calls:
@@ -142,7 +143,7 @@ class HaplotypeReader:
             return calls._replace(alleles=np.where(calls.unphased[..., None], drawn, calls.alleles))
         require(
             beagle.is_installed(),
-            f"{self.people.source} has unphased genotypes, and haplotypes need phase. Install Beagle (apt install beagle, "
-            "or from conda), give a phased VCF, or accept a random phase with --random-phase.",
+            f"{self.people.source} has unphased genotypes, and haplotypes need phase. Install Beagle (apt install "
+            "beagle, or from conda), give a phased VCF, or accept a random phase with --random-phase.",
         )
         return beagle.phase(calls, self.seed)

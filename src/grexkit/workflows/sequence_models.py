@@ -38,7 +38,9 @@ def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping
     ]
     extras = {} if apoe is None else {"apoe": list(apoe.T)}
     extras |= {"imaging": [one.values for one in first_visit]} if first_visit else {}
-    aggregations = ("separate-joined", "separate-mean") if as_published else (options["haplotypes"],) * 2
+    aggregations: tuple[Any, ...] = (
+        ("separate-joined", "separate-mean") if as_published else (options["haplotypes"],) * 2
+    )
     quantitative, binary = (
         Reduction(options["components"] or usual, how) for usual, how in zip((7, 4), aggregations, strict=True)
     )
@@ -58,7 +60,9 @@ def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping
 def _with_head_size(covariates: Floats, measure: Measure) -> Floats:
     if measure.head_sizes is None or np.isnan(measure.head_sizes).all():
         return covariates
-    return np.vstack([covariates, standardise(np.nan_to_num(measure.head_sizes, nan=np.nanmean(measure.head_sizes)))])
+    return np.vstack(
+        [covariates, standardise(np.nan_to_num(measure.head_sizes, nan=float(np.nanmean(measure.head_sizes))))]
+    )
 
 
 def _folds(outcomes: Sequence[Outcome], groups: Ints, n_folds: int, repeats: int, seed: int) -> Ints:
@@ -85,8 +89,8 @@ def _folds(outcomes: Sequence[Outcome], groups: Ints, n_folds: int, repeats: int
         )
         require(
             fewest >= _FEWEST_PER_FOLD,
-            f"{one.name} has too few cases or controls for {n_folds} folds: {cases.sum()} and {controls.sum()}, and each fold "
-            f"needs {_FEWEST_PER_FOLD} of both. Lower --folds, or choose another trait.",
+            f"{one.name} has too few cases or controls for {n_folds} folds: {cases.sum()} and {controls.sum()}, "
+            f"and each fold needs {_FEWEST_PER_FOLD} of both. Lower --folds, or choose another trait.",
         )
     return folds[:, groups]
 

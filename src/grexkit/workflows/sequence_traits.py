@@ -81,7 +81,7 @@ class Subjects:
         require(
             bool(traits or measures), "There is nothing to predict. Give --trait, with --phenotypes or --diagnoses."
         )
-        values = np.array([one.values for one in (*traits, *measures)])
+        values = np.array([one.values for one in traits] + [one.values for one in measures])
         sample = load_sample(
             featured,
             featured._replace(source="the traits"),
@@ -109,7 +109,8 @@ class Subjects:
         usable = [one for one in measures if _is_usable(one.values[~np.isnan(one.values)])]
         if len(usable) < len(measures):
             account.note(
-                f"Brain measures left out as constant, or in under {FEWEST_PEOPLE} people: {len(measures) - len(usable):,}."
+                f"Brain measures left out as constant, or in under {FEWEST_PEOPLE} people: "
+                f"{len(measures) - len(usable):,}."
             )
         people = featured._replace(ids=featured.ids[rows])
         visits = None if visits is None else visits.join(people.ids, on="IID", how="semi")
@@ -215,8 +216,8 @@ def _identify_scans(scans: pl.Series, featured: People, given: TableInput | None
         found += [(scan, rows[person], visit, is_long) for person, visit in candidates if person in rows][:1]
     require(
         bool(found),
-        f"No scan ({examples(scans)}) belongs to a person of {featured.source} ({examples(ids)}). Name scans like ID_m06, "
-        "or give --scans, a table of scan, IID and visit.",
+        f"No scan ({examples(scans)}) belongs to a person of {featured.source} ({examples(ids)}). Name scans like "
+        "ID_m06, or give --scans, a table of scan, IID and visit.",
     )
     matched = pl.DataFrame(found, ["scan", "row", "visit", "is_long"], orient="row")
     account.drop(

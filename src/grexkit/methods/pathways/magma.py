@@ -12,30 +12,41 @@ from grexkit.runtime.arrays import Floats, Ints
 from grexkit.stats.linalg import ALIASED, inverse_root, standardise
 from grexkit.stats.pvalues import f_log_p
 
-LEAST_EIGENVALUE = 0.05
+LEAST_EIGENVALUE, RIDGE = 0.05, 2.0
 FEWEST_GENES = 20
+
+_LINKED = 0.05  # a smaller correlation between two genes adds no skewness to speak of
 
 
 class SetTests:
-    """Generalised least squares of genes' probit p-values ``Z`` on membership of a set.
+    """Regress genes' probit p-values ``Z``, whose correlation is ``K``, on membership of a set.
+
+    Each ``Z`` is normal, but they are not jointly so: a sum over neighbours is skewed, and their differences have long
+    tails, which ``K^-1`` magnifies. So the weights are ``(K + RIDGE)^-1``, with a sandwich variance, and the tail
+    allows for the skewness.
 
     Parameters
     ----------
     n_variants
         Of each gene in the transcriptome. With the number of components, and both their logarithms, it is a covariate.
+    as_published
+        Generalised least squares, without small eigenvalues, and no allowance for skewness.
     """
 
-    def __init__(self, blocks: Sequence[Block], n_variants: Ints) -> None:
+    def __init__(self, blocks: Sequence[Block], n_variants: Ints, *, as_published: bool) -> None:
         self.genes = np.concatenate([block.genes for block in blocks])
         self._edges = np.cumsum([0, *(len(block.genes) for block in blocks)])
         self._z = gene_z(np.concatenate([block.log_p for block in blocks]))
         self._correlations = [gene_correlation(block) for block in blocks]
-        self._whiteners = []
+        self._whiteners, variances, (least, ridge) = [], [], (LEAST_EIGENVALUE, 0) if as_published else (0, RIDGE)
         for correlation in self._correlations:
             values, vectors = linalg.eigh(correlation, driver="evd", check_finite=False)
-            kept = values >= LEAST_EIGENVALUE
-            self._whiteners.append(np.ascontiguousarray(vectors[:, kept] / np.sqrt(values[kept])))
+            kept = values >= least
+            self._whiteners.append(np.ascontiguousarray(vectors[:, kept] / np.sqrt(values[kept] + ridge)))
+            variances.append(values[kept] / (values[kept] + ridge))
+        self._variances = np.concatenate(variances, dtype=float)
         sizes = np.array([n_variants[self.genes], np.concatenate([block.rank for block in blocks])], dtype=float)
+        self._skewness = np.sqrt(8 / sizes[1]) * (not as_published)
         covariates = np.vstack([np.ones(len(self.genes)), standardise(np.vstack([sizes, np.log(sizes)])).clip(-5, 5)])
         white = np.hstack(self._whiten(np.vstack([covariates, self._z])))
         self._basis = inverse_root(white[:-1] @ white[:-1].T) @ white[:-1]
@@ -47,29 +58,41 @@ class SetTests:
         The competitive test asks whether a set's genes are more associated than the others; the self-contained one,
         whether they are associated at all.
         """
-        targets, first = np.vstack([self._basis, self._residuals]).T, 0
-        squares, products = np.zeros(members.shape[0]), np.zeros((members.shape[0], targets.shape[1]))
-        for white in self._whiten(members.tocsc()):
-            squares += np.vecdot(white, white)
-            products += white @ targets[first : first + white.shape[1]]
-            first += white.shape[1]
-        information, df = squares - (products[:, :-1] ** 2).sum(axis=1), len(targets) - len(self._basis) - 1
-        information[information <= np.sqrt(ALIASED) * squares] = np.nan
-        effect = products[:, -1] / information
-        se = np.sqrt(np.maximum(self._residuals @ self._residuals - effect**2 * information, 1e-12) / df / information)
-        log_tail = f_log_p((effect / se) ** 2, 1, df) - np.log(2)
-        log_p = np.where(effect > 0, log_tail, np.log1p(-np.exp(log_tail)))
-        alone = [self._self_contained(genes) for genes in np.split(members.indices, members.indptr[1:-1])]
-        return pl.DataFrame(
-            {"log_p": log_p, "effect": effect, "se": se, "log_p_self": special.log_ndtr(-np.array(alone))}
+        alone, skewness = np.transpose(
+            [self._alone(genes) for genes in np.split(members.indices, members.indptr[1:-1])]
         )
+        effect, se, df = self._regress(members)
+        t = _unskewed(effect / se, skewness)
+        log_tail = f_log_p(t**2, 1, df) - np.log(2)
+        log_p = np.where(t > 0, log_tail, np.log1p(-np.exp(log_tail)))
+        return pl.DataFrame(
+            {"log_p": log_p, "effect": effect, "se": se, "log_p_self": special.log_ndtr(-_unskewed(alone, skewness))}
+        )
+
+    def _regress(self, members: sparse.csr_array) -> tuple[Floats, Floats, float]:
+        basis, variances, first = self._basis, self._variances, 0
+        targets, powers = np.vstack([self._residuals, basis, basis * variances]).T, np.vander(variances, 2)
+        squares, products = np.zeros((members.shape[0], 2)), np.zeros((members.shape[0], targets.shape[1]))
+        for white in self._whiten(members.tocsc()):
+            own, first = slice(first, first + white.shape[1]), first + white.shape[1]
+            squares += white**2 @ powers[own]
+            products += white @ targets[own]
+        (along, weighted), inner = np.hsplit(products[:, 1:], 2), basis * variances @ basis.T
+        information = squares[:, 1] - np.vecdot(along, along)
+        information[information <= np.sqrt(ALIASED) * squares[:, 1]] = np.nan
+        effect, meat = products[:, 0] / information, squares[:, 0] + np.vecdot(along, along @ inner - 2 * weighted)
+        left = variances.sum() - np.trace(inner)
+        scale = np.maximum(self._residuals @ self._residuals - effect**2 * information, 1e-12) / (
+            left - meat / information
+        )
+        return effect, np.sqrt(scale * meat) / information, left * variances.sum() / (variances @ variances) - 1
 
     def _whiten(self, rows: Floats | sparse.csc_array) -> list[Floats]:
         spans = map(slice, self._edges[:-1], self._edges[1:])
         return [rows[:, span] @ whitener for span, whitener in zip(spans, self._whiteners, strict=True)]
 
-    def _self_contained(self, genes: Ints) -> float:
-        """``a'Z / sqrt(a'Ka)``. The best weights are ``K^-1 1``; a ridge allows for genes with one prediction."""
+    def _alone(self, genes: Ints) -> tuple[float, float]:
+        """``a'Z / sqrt(a'Ka)`` and its skewness. The best ``a`` is ``K^-1 1``; a ridge allows for equal genes."""
         genes, correlation = np.sort(genes), np.zeros((len(genes), len(genes)))
         cuts = np.searchsorted(genes, self._edges)
         for block in np.flatnonzero(np.diff(cuts)).tolist():
@@ -77,7 +100,27 @@ class SetTests:
             within = genes[own] - self._edges[block]
             correlation[own, own] = self._correlations[block][within[:, None], within]
         weights = np.linalg.solve(correlation + LEAST_EIGENVALUE * np.eye(len(genes)), np.ones(len(genes)))
-        return float(weights @ self._z[genes] / np.sqrt(weights @ correlation @ weights))
+        weights /= np.sqrt(weights @ correlation @ weights)
+        return float(weights @ self._z[genes]), sum_skewness(weights, correlation, self._skewness[genes])
+
+
+def sum_skewness(weights: Floats, correlation: Floats, skewness: Floats) -> float:
+    """Of a weighted sum, with variance 1, of the probits of chi-squared variables that have a given ``skewness``.
+
+    The first term is the third cumulant of their own sum, taking each pair's correlation for a square. The second is
+    what the probits take away, by the Cornish-Fisher expansion. Lone genes add 0.
+    """
+    linked = np.flatnonzero((correlation > _LINKED).sum(axis=1) > 1)
+    weights, skewness, correlation = weights[linked], skewness[linked], correlation[np.ix_(linked, linked)]
+    correlation = correlation * (correlation > _LINKED)
+    rows = (weights * np.cbrt(skewness))[:, None] * np.sqrt(correlation)
+    return float(np.vdot(rows @ rows, rows.T) - weights * skewness @ (correlation @ weights) ** 2)
+
+
+def _unskewed(statistic: Floats, skewness: Floats) -> Floats:
+    """Wilson and Hilferty's cube root."""
+    skewness = np.maximum(skewness, 1e-7)
+    return np.asarray(6 / skewness * (np.cbrt(1 + skewness * statistic / 2) - 1) + skewness / 6)
 
 
 def gene_z(log_p: Floats) -> Floats:

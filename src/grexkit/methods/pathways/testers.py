@@ -132,6 +132,7 @@ class MagmaTester:
 
     sets: Membership
     sizes: Sizes
+    as_published: bool
 
     @property
     def testable(self) -> Ints:
@@ -142,7 +143,10 @@ class MagmaTester:
         """The method's test of these genes."""
         if sum(len(block.genes) for block in blocks) < magma.FEWEST_GENES:
             return lambda numbers, without: _NOTHING
-        return partial(self._test, magma.SetTests(blocks, self.sets.features["n_variants"].to_numpy()))
+        return partial(
+            self._test,
+            magma.SetTests(blocks, self.sets.features["n_variants"].to_numpy(), as_published=self.as_published),
+        )
 
     def _test(self, tests: magma.SetTests, numbers: Ints, without: pl.DataFrame | None) -> pl.DataFrame:
         members = self.sets.take(numbers, without).members[:, tests.genes]

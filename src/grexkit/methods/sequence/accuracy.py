@@ -46,7 +46,7 @@ def accuracy(predictions: Floats, y: Floats, folds: Ints, groups: Ints, *, binar
 
 
 def familywise_p(gains: list[Accuracy], seed: int) -> Floats:
-    """For each gain, the chance that the best of them all is as far above 0, when people's signs are drawn at random."""
+    """For each gain, the chance that the best of them all is as far above 0, when people's signs are random."""
     errors = np.array([gain.se for gain in gains])
     errors[errors < 1e-12] = np.inf
     influences, z = (

@@ -19,7 +19,7 @@ ALL_GENES = "all genes"
 class Reduction(NamedTuple):
     """How many components of each bin to keep, and how to join a person's haplotypes."""
 
-    count: int
+    components: int
     how: Aggregation
 
 
@@ -69,7 +69,8 @@ class CrossValidation:
 
     def of_gene(self, windows: Sequence[Window]) -> dict[str, Floats]:
         """The same with a gene. Under ``stack`` and a name are its columns for :meth:`of_all_genes`."""
-        is_fitted, found = [folds != fold for _, folds, fold in self._splits()], {}
+        found: dict[str, Floats] = {}
+        is_fitted = [folds != fold for _, folds, fold in self._splits()]
         kinds = {one.binary for one in (*self.outcomes, *self.imputable)}
         reduced = {
             one: local_components(windows, self.people, is_fitted, *one)

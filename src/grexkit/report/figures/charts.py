@@ -113,9 +113,8 @@ def _draw_chart(axes: Axes, chart: Chart, palette: dict[str, str], letters: int)
     if chart.x_names:
         names = [shorten(name, 12) for name in chart.x_names]
         is_crowded = len(names) * (1 + max(map(len, names))) > 1.15 * letters
-        axes.set_xticks(
-            range(len(names)), names, **{"rotation": 35, "ha": "right", "fontsize": 6} if is_crowded else {}
-        )
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "fontsize": 6} if is_crowded else {}
+        axes.set_xticks(range(len(names)), names, **slant)
         axes.set_xlim(-0.5, len(names) - 0.5)
 
 

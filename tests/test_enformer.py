@@ -1,5 +1,6 @@
 """Enformer's fast path against plain passes, on saved models of the real architecture."""
 
+import copy
 import gzip
 import json
 
@@ -16,7 +17,7 @@ from tests.sequence_study import differences
 torch = pytest.importorskip("torch")
 enformer_pytorch = pytest.importorskip("enformer_pytorch")
 
-from grexkit.methods.sequence.enformer import exact_arithmetic, load_enformer  # noqa: E402
+from grexkit.methods.sequence.enformer import Enformer, load_enformer  # noqa: E402
 
 BINS = 24
 
@@ -35,7 +36,7 @@ def saved_model(folder, **config):
 
 def plain(network, sequence):
     with torch.no_grad():
-        return network(torch.tensor(sequence).long()[None], head="human")[0].numpy()
+        return network(torch.eye(5, 4).to(network.dtype)[sequence.astype(int)][None], head="human")[0].numpy()
 
 
 @pytest.fixture(scope="module")
@@ -50,18 +51,14 @@ def narrow(tmp_path_factory):
     ids=lambda sites: str(sites)[:20],
 )
 def test_the_fast_path_equals_a_plain_pass(narrow, sites):
-    folder, network = narrow
+    network = copy.deepcopy(narrow[1]).double()  # so that rounding hides no fault
     reference = np.random.default_rng(0).integers(4, size=BINS * 128, dtype=np.uint8)
     reference[200:260], tracks = 4, np.array([4, 1])
     sequence = reference.copy()
     sequence[list(sites)] = (sequence[list(sites)] + 1) % 4
-    with exact_arithmetic():
-        predict = load_enformer(str(folder), "cpu", None, 2, Account()).predictor(reference, tracks)
-        ours, before = predict(sequence), predict(reference)
-    theirs, change = plain(network, sequence)[:, tracks], plain(network, sequence) - plain(network, reference)
-    assert_allclose(ours, theirs, rtol=2e-5)
-    assert_allclose(ours - before, change[:, tracks], atol=2e-6)
-    assert (np.abs(change).max() > 1e-5) == bool(sites)
+    ours = Enformer(network, "narrow", threads=2).predictor(reference, tracks)(sequence)
+    assert_allclose(ours, plain(network, sequence)[:, tracks], rtol=0, atol=1e-10)
+    assert (np.abs(ours - plain(network, reference)[:, tracks]).max() > 1e-5) == bool(sites)
 
 
 def test_real_genomes_go_through_enformer(narrow, data, tmp_path):
@@ -79,7 +76,8 @@ def test_real_genomes_go_through_enformer(narrow, data, tmp_path):
     sequence = encode("".join(records[1].splitlines()[1:]))[49_999 - BINS * 64 :][: BINS * 128]
     assert records[1].startswith("HG00096_1")
     found = differences(tmp_path / "f", gene=1)[0, 0] + grexkit.read_features(tmp_path / "f").windows(1)[0].reference
-    assert_allclose(found, plain(network, sequence), rtol=1e-4)
+    three_digits = 1e-3 * np.abs(differences(tmp_path / "f", gene=1)[0, 0]).max()
+    assert_allclose(found, plain(network, sequence), rtol=1e-5, atol=three_digits)
 
 
 def test_the_saved_positional_table_is_followed(tmp_path):

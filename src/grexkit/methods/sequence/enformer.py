@@ -57,7 +57,7 @@ class Enformer:
         return partial(self._predict, reference, kept, self._head.weight[rows], self._head.bias[rows])
 
     def _one_hot(self, bases: Bases) -> Any:
-        return torch.eye(5, 4, device=self._head.weight.device)[torch.tensor(bases, dtype=torch.int64)]
+        return torch.eye(5, 4).to(self._head.weight)[torch.tensor(bases, dtype=torch.int64)]
 
     def _predict(self, reference: Bases, kept: list[Any], weight: Any, bias: Any, sequence: Bases) -> Floats:
         sites = np.flatnonzero(sequence != reference)

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint verify benchmark
+.PHONY: docs demo test lint verify benchmark
 
 demo: .venv/installed
 	$(BIN)/grexkit demo --out demo --force
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build -q -W docs site
 
 verify: .venv/installed-dev
 	$(BIN)/python -m verification
@@ -30,5 +33,5 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev,sequence]'
+	$(BIN)/pip install --quiet --editable '.[dev,sequence,cluster]'
 	touch $@ .venv/installed

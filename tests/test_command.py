@@ -12,7 +12,7 @@ import grexkit
 from grexkit.cli import main
 from grexkit.methods.twas import scan
 from grexkit.runtime.output import claim
-from grexkit.runtime.tasks import count_threads
+from grexkit.runtime.resources import count_threads
 from tests.study import write_bed
 
 TWAS = "twas --genotypes cohort --weights weights --phenotypes phenotypes.tsv --trait height --out out"

@@ -18,7 +18,8 @@ from grexkit.report.figures.manhattan import draw_manhattan
 from grexkit.report.figures.upset import draw_upset
 from grexkit.report.formats import format_power, format_value
 from grexkit.report.page import Page, Plot, Section
-from grexkit.report.twas import write_twas_report
+from grexkit.report.provenance import run_page
+from grexkit.report.twas import twas_sections
 from grexkit.report.writer import write_page
 
 AWKWARD = r"</script><b>$\x$&/.."
@@ -119,7 +120,7 @@ class Report(HTMLParser):
 
 
 def write(folder, results, curves=NO_CURVES, record=RECORD, dropped=DROPPED):
-    write_twas_report(folder, results, curves, record, dropped)
+    write_page(folder, run_page("TWAS report", "", twas_sections(results, curves), record, dropped))
     return Report(folder)
 
 

@@ -32,3 +32,7 @@ from .workflows.sequence_enrich import sequence_enrich as sequence_enrich
 from .workflows.sequence_simulate import sequence_simulate as sequence_simulate
 from .io.features_folder import read_features as read_features
 from .methods.sequence.model import SequenceModel as SequenceModel
+from .runtime.cluster import on_cluster as on_cluster
+from .runtime.resources import memory_limit as memory_limit
+from .workflows.study import run as run
+from .workflows.finemap import finemap as finemap

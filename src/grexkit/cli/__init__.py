@@ -9,9 +9,11 @@ from grexkit.runtime.errors import InputError
 
 _COMMANDS = {
     "demo": "Simulate a study, analyse it and write its report.",
+    "run": "Run every step of a study file, and join their evidence in one report.",
     "train": "Train a model of each gene or protein from the variants around it.",
     "predict": "Predict expression, protein levels or polygenic scores.",
     "twas": "Test predicted levels against traits, in people or from summary statistics.",
+    "finemap": "Find the likely causal genes of each locus.",
     "qc": "Filter people and variants, prune, and find ancestry, relatives and principal components.",
     "gwas": "Test each variant against a trait.",
     "prs": "Fit a polygenic score to a GWAS.",
@@ -62,5 +64,5 @@ def main() -> None:
         os.environ.setdefault(pool, "1")
     try:
         build_app()()
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         sys.exit(f"Error: {error}")

@@ -1,7 +1,9 @@
 """Make a command of a public function, so that each option and its help are written once."""
 
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,47 +11,54 @@ from cyclopts import Parameter
 
 import grexkit
 from grexkit.cli.display import console, display
-from grexkit.workflows import inputs
+from grexkit.workflows.inputs import require
+from grexkit.workflows.signatures import plain_type
 
-_ON_THE_COMMAND_LINE: dict[Any, Any] = {
-    inputs.File: Path,
-    inputs.TableInput: Path,
-    inputs.TablesInput: list[Path],
-    inputs.GenotypesInput: list[Path],
-    inputs.WeightsInput: list[Path],
-    inputs.GeneSetsInput: list[Path],
-    inputs.Files: list[Path],
-    inputs.ModelInput: str,
-    inputs.Names: list[str],
-    inputs.Integers: list[int],
-    inputs.Numbers: list[float],
+_RESOURCES = {
+    "memory": (str, "The most memory to use, such as 16GB; by default, what this job is allowed."),
+    "cluster": (str, "Run long steps on Dask workers: a scheduler's address or file, or slurm, pbs, sge or lsf."),
+    "cluster_options": (list[str], "For a queue, such as jobs=20 cores=8 memory=32GB queue=short walltime=04:00:00."),
 }
 
 
 def __getattr__(name: str) -> Callable[..., None]:
     function = getattr(grexkit, name)
 
-    def command(**arguments: Any) -> None:
-        with display():
-            function(**arguments)
-        report = Path(arguments["out"], "report.html")
-        console.print(f"Done. See {report if report.exists() else report.parent}")
+    def command(*positional: Any, **arguments: Any) -> None:
+        memory, cluster, pairs = (arguments.pop(name, None) for name in _RESOURCES)
+        with display(), grexkit.memory_limit(memory), grexkit.on_cluster(cluster, _as_options(pairs or ())):
+            result = function(*positional, **arguments)
+        if folder := arguments.get("out") if name != "run" else result.folder:
+            report = Path(folder, "report.html")
+            console.print(f"Done. See {report if report.exists() else report.parent}")
 
-    options = [_as_option(parameter) for parameter in inspect.signature(function).parameters.values()]
+    options = [_as_option(parameter, name) for parameter in inspect.signature(function).parameters.values()]
+    options += [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, Parameter(help=text)]
+        )
+        for name, (kind, text) in _RESOURCES.items()
+    ]
     command.__doc__ = function.__doc__
     command.__annotations__ = {option.name: option.annotation for option in options}
     command.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     return command
 
 
-def _as_option(parameter: inspect.Parameter) -> inspect.Parameter:
-    """Take paths where the library also takes tables and arrays, and insist on a folder to write to."""
-    if parameter.name == "out":
+def _as_option(parameter: inspect.Parameter, command: str) -> inspect.Parameter:
+    """Insist on a folder to write to, unless a study file names it."""
+    if parameter.name == "out" and command != "run":
         return parameter.replace(annotation=Path, default=inspect.Parameter.empty)
     if parameter.default is True:
         return parameter.replace(annotation=Annotated[bool, Parameter(negative=f"--no-{parameter.name}")])
-    for in_library, on_command_line in _ON_THE_COMMAND_LINE.items():
-        if parameter.annotation in (in_library, in_library | None):
-            optional = parameter.default is None
-            return parameter.replace(annotation=on_command_line | None if optional else on_command_line)
-    return parameter
+    return parameter.replace(annotation=plain_type(parameter))
+
+
+def _as_options(pairs: Sequence[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        require(bool(equals), f"--cluster-options are written NAME=VALUE, not '{name}'.")
+        options[name] = value
+        with suppress(ValueError):
+            options[name] = json.loads(value)
+    return options

@@ -16,6 +16,7 @@ from grexkit.genetics.people import People
 from grexkit.genetics.variants import normalise_variants
 from grexkit.runtime.arrays import Floats, Ints, kernel
 from grexkit.runtime.errors import InputError
+from grexkit.runtime.frames import as_polars
 
 Dosages: TypeAlias = NDArray[Any]
 
@@ -63,7 +64,7 @@ class GenotypeArray:
             raise InputError("Dosages must lie between 0 and 2, and be NaN or negative where missing.")
         dtype = np.float32 if dosages.dtype.kind == "f" else np.int8
         self._dosages = np.where(dosages >= 0, dosages, np.int8(MISSING)).astype(dtype)
-        self.variants = normalise_variants(variants)
+        self.variants = normalise_variants(as_polars(variants))
         self.people = People("the genotypes", pl.DataFrame({"IID": [str(name) for name in ids]}))
 
     def prefetch(self, variants: Ints) -> None:

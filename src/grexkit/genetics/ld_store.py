@@ -45,6 +45,12 @@ class LdStore:
         self._places = chromosomes * 2**40 + variants["position"].to_numpy()
         self._sds, self._index = variants["sd"].to_numpy(), PositionIndex(variants)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Stored correlations travel as their path."""
+        base = self.correlations.base
+        correlations = base.filename if isinstance(base, np.memmap) else self.correlations
+        return _reopen, (self.source, self.variants, correlations, self.n_people, self.ancestry)
+
     @classmethod
     def compute(cls, genotypes: Genotypes, band: Band, threads: int) -> "LdStore":
         """Hold a band in memory, in 16 bits."""
@@ -90,6 +96,11 @@ class LdStore:
         """The other variants within :data:`~grexkit.genetics.panel.NEIGHBOURHOOD` that the band reaches."""
         rows = self._index.around(row, NEIGHBOURHOOD)
         return np.asarray(rows[~np.isnan(self.correlation(np.array([row]), rows)[0])])
+
+
+def _reopen(source: str, variants: pl.DataFrame, correlations: Any, *details: Any) -> LdStore:
+    is_stored = not isinstance(correlations, np.ndarray)
+    return LdStore(source, variants, np.load(correlations, mmap_mode="r") if is_stored else correlations, *details)
 
 
 def full_scale(dtype: np.dtype[Any]) -> int:

@@ -32,6 +32,7 @@ MODEL = pl.Schema(
 ENTRY = pl.Schema(
     {"model": pl.Int64(), "term": pl.Int8(), **VARIANT, "weight": pl.Float64(), "frequency": pl.Float64()}
 )
+QTL = pl.Schema({"gene": pl.String(), **VARIANT, "z": pl.Float32(), "se": pl.Float32(), "n": pl.Float32()})
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Weights:
         The tool that the file's format belongs to, whose rules ``--as-published`` follows.
     notes
         What had to be inferred to read the file.
+    qtl
+        Where they are known, the marginal tests of the variants around each gene, with the columns of :data:`QTL`.
     """
 
     source: str
@@ -68,6 +71,7 @@ class Weights:
     scale: Literal["allele", "sd"] = "allele"
     origin: Literal["predixcan", "fusion"] = "predixcan"
     notes: tuple[str, ...] = ()
+    qtl: pl.LazyFrame | None = None
 
     @classmethod
     def from_rows(cls, source: str, rows: pl.DataFrame, build: str | None = None) -> "Weights":

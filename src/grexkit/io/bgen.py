@@ -28,7 +28,7 @@ class BgenGenotypes:
     """
 
     def __init__(self, path: Path) -> None:
-        self._readers = PerThread(partial(BgenReader, path, delay_parsing=True))
+        self._readers = PerThread(partial(BgenReader, path.absolute(), delay_parsing=True))
         try:
             sites = _list_sites(path)
             if not sites:

@@ -76,4 +76,4 @@ def read_features(folder: str | PathLike[str]) -> Features:
         people, tracks, genes = (pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in _TABLES)
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder} is truncated or damaged ({error}). Copy the whole folder again.") from None
-    return Features(folder, People(folder.resolve().name, people), tracks, genes, details)
+    return Features(folder.absolute(), People(folder.resolve().name, people), tracks, genes, details)

@@ -41,7 +41,7 @@ class PlinkGenotypes:
         offsets = None
         if len(self._sites) > len(sites):
             offsets = np.append(0, np.cumsum(np.bincount(self._sites) + 1)).astype(np.uintp)
-        self._readers = PerThread(partial(_Reader, path, len(samples), len(sites), offsets))
+        self._readers = PerThread(partial(_Reader, path.absolute(), len(samples), len(sites), offsets))
         self._dtype = np.float32 if _may_hold_dosages(path) else np.int8
         self.read(np.array([len(self.variants) - 1]))  # a truncated file fails here, not hours later
 

@@ -26,7 +26,7 @@ _VCF_FIELDS = ("ES", "SE", "LP", "EZ", "AF", "SS", "NC")
 
 
 class Batch(NamedTuple):
-    """Usable rows, with the columns of a variant and ``z beta se log_p frequency n n_effective is_odds_ratio``.
+    """Usable rows, with the columns of a variant and ``z beta se log_p frequency n n_effective is_odds_ratio line``.
 
     ``z`` is finite. ``n_skipped`` counts, by chromosome, the rows that were not wanted and so not looked at.
     """
@@ -173,6 +173,7 @@ def _parse(table: Table, layout: Layout) -> pl.DataFrame:
         ),
         is_odds_ratio=odds_ratio.is_not_null(),
         given_z=given_z,
+        line=table.rows["line"],
         z_from_p=beta.fill_null(given_z).sign() * pl.Series(normal_score(log_p.to_numpy())).fill_nan(None),
     )
 

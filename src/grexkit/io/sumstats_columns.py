@@ -17,13 +17,13 @@ MEANINGS: dict[str, str] = {
     "site": r"""snp_hg19 snp_hg38 variant chrposid cptid chr:?(pos|position|bp)(\(b3\d\))? uniqid.* markername
         variant_id""",
     "beta": r"""hm_beta mtag_beta beta effect effect_size b log_odds log_or log\(or\) ln_or log_hr estimate est es
-        alt_effsize (effect|beta)_a[12] beta1 std_beta frequentist_add_beta_1 beta_meta (META)_(beta|effect)""",
+        slope alt_effsize (effect|beta)_a[12] beta1 std_beta frequentist_add_beta_1 beta_meta (META)_(beta|effect)""",
     "odds_ratio": r"hm_odds_ratio odds_ratio or hazard_ratio hr or\(a1\)",
     "se": r"""mtag_se standard_error se sebeta stderr std_error (log\(or\)|log_odds|beta|est)_se (se|stderr)_log_or
-        se_d?gc standard_error_of_beta frequentist_add_se_1 se_meta (META)_(se|sebeta|stderr)""",
+        slope_se se_d?gc standard_error_of_beta frequentist_add_se_1 se_meta (META)_(se|sebeta|stderr)""",
     "z": "mtag_z z zscore z_stat z_value t_stat t_or_f_stat stat ez gc_zscore",
     "p": """mtag_pval p_value p pval p_bolt_lmm p_bolt_lmm_inf p_wald p_lrt p_score score_pval p_linreg p_dgc
-        p_value_gc frequentist_add_pvalue (META)_(p|pvalue)""",
+        pval_nominal p_value_gc frequentist_add_pvalue (META)_(p|pvalue)""",
     "neg_log10_p": r"""neg_log_10_p_value neg_log10_p log10p log\(p\) mlogp mlog10p lp pvalue_neg_log10
         neglog10_pval(_meta)? minus_log10_pval log10_pvalue (META)_mlogp""",
     "frequency": r"""hm_effect_allele_frequency effect_allele_frequency eaf effect_allele_freq effect_af

@@ -36,7 +36,7 @@ class VcfGenotypes:
 
     def __init__(self, path: Path) -> None:
         check_ending(path)
-        self._path = path
+        self._path = path.absolute()
         self.people = People(path.name, pl.DataFrame({"IID": open_vcf(path).samples}, {"IID": pl.String}))
         sites = [(r.CHROM, r.POS, r.ID, r.REF, ",".join(r.ALT)) for r in records(path, samples=[])]
         if not sites or self.people.ids.is_empty():
@@ -45,6 +45,16 @@ class VcfGenotypes:
         self.variants, self._sites, self._alleles = split_alternates(table)
 
         self._wanted = np.zeros(len(self.variants), dtype=bool)
+        self._start_decoding()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_lock", "_decoded")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_decoding()
+
+    def _start_decoding(self) -> None:
         self._offsets = np.zeros(len(self.variants), dtype=np.int64)
         self._item_sizes = np.zeros(len(self.variants), dtype=np.int8)  # 0 until decoded
         self._lock = threading.Lock()

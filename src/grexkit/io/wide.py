@@ -1,9 +1,11 @@
 """Tables of people by scores that may be too large for memory."""
 
+import io
+import mmap
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,7 @@ import polars as pl
 from grexkit.io.tables import as_text
 from grexkit.runtime.arrays import Floats, Mask
 
-_VALUES_PER_SLAB = 2**26
+_VALUES_PER_SLAB = 2**25
 
 
 class WideTable:
@@ -57,14 +59,21 @@ class WideTable:
             return
         import pyarrow.parquet
 
-        writer = None
-        for slab in self.slabs():
-            table = slab.to_arrow()
-            options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-            writer = writer or pyarrow.parquet.ParquetWriter(path, table.schema, **options)
-            writer.write_table(table)
-        assert writer is not None
-        writer.close()
+        # One row group, since the metadata of many would grow with the square of the columns.
+        self._scratch.flush()
+        pages = mmap.mmap(self._scratch.fileno(), 0, access=mmap.ACCESS_READ) if self._scratch.tell() else None
+        valid = pyarrow.array(~self._blank.to_numpy()).buffers()[1] if self._blank.any() else None
+        columns, nothing = self._ids.to_arrow().columns, pyarrow.nulls(len(self._ids), pyarrow.float64())
+        for stored in map(self._columns.get, range(len(self._names))):
+            values = pyarrow.py_buffer(pages).slice(stored) if isinstance(stored, int) else stored
+            buffers = [valid, values if values is None else pyarrow.py_buffer(values)]
+            columns.append(
+                nothing if values is None else pyarrow.Array.from_buffers(nothing.type, len(nothing), buffers)
+            )
+        options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+        with _ReleasingFile(path, pages) as file:
+            table = pyarrow.table(columns, names=[*self._ids.columns, *self._names])
+            pyarrow.parquet.write_table(table, file, row_group_size=len(self._ids), **options)
 
     def _read(self, column: int, start: int, height: int) -> pl.Series:
         stored = self._columns.get(column)
@@ -73,3 +82,18 @@ class WideTable:
         if isinstance(stored, int):
             stored = np.frombuffer(os.pread(self._scratch.fileno(), 8 * height, stored + 8 * start))
         return pl.Series(stored)
+
+
+class _ReleasingFile(io.BufferedWriter):
+    """Gives back the pages of a mapped file as their values are written, so that they never add up in memory."""
+
+    def __init__(self, path: Path, pages: mmap.mmap | None) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self._pages, self._since = pages, 0
+
+    def write(self, data: Any) -> int:
+        self._since += (written := super().write(data))
+        if self._pages is not None and self._since > _VALUES_PER_SLAB:
+            self._pages.madvise(mmap.MADV_DONTNEED)
+            self._since = 0
+        return written

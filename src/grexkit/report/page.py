@@ -55,13 +55,19 @@ class Plot:
         File contents by extension. The page shows the ``svg`` one.
     interactive
         A plotly figure for the page to show instead.
+    figure
+        The matplotlib figure that was saved.
     """
 
     kind: ClassVar[str] = "plot"
     name: str
     caption: str
-    images: Mapping[str, bytes]
+    images: Mapping[str, bytes] = field(repr=False)
     interactive: Mapping[str, Any] | None = None
+    figure: Any = None
+
+    def _repr_png_(self) -> bytes:
+        return self.images["png"]
 
 
 Block: TypeAlias = Text | Facts | Table | Plot
@@ -83,3 +89,7 @@ class Page:
     sections: Sequence[Section]
     subtitle: str = ""
     warnings: Sequence[str] = ()
+
+
+Findings: TypeAlias = Callable[[], Sequence[Section]]
+"""A report's sections, which are drawn only if they are asked for."""

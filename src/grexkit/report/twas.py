@@ -1,17 +1,10 @@
 """The report of a TWAS run."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
-
 import polars as pl
 
 from grexkit.report.associations import ALPHA, QUESTIONS, TESTED, annotate, summarise
 from grexkit.report.formats import counted, format_power
 from grexkit.report.page import Block, Facts, Section, Table, Text
-from grexkit.report.provenance import run_page
-from grexkit.report.writer import write_page
-from grexkit.runtime.errors import examples
 
 MOST_ROWS = 1000
 CAVEAT = (
@@ -21,10 +14,8 @@ CAVEAT = (
 )
 
 
-def write_twas_report(
-    folder: Path, results: pl.DataFrame, curves: pl.DataFrame, record: Mapping[str, Any], dropped: pl.DataFrame
-) -> None:
-    """Write ``report.html`` and ``figures/`` for a TWAS run.
+def twas_sections(results: pl.DataFrame, curves: pl.DataFrame) -> list[Section]:
+    """The findings of a TWAS.
 
     Parameters
     ----------
@@ -33,20 +24,10 @@ def write_twas_report(
     curves
         Columns ``gene tissue trait series x y se``. The series "observed" holds the trait's means in bins of
         predicted expression ``x``; the others are fitted curves. May be empty.
-    record, dropped
-        The contents of ``run.json`` and ``dropped.tsv``.
     """
-    results = annotate(results)
-    traits = results["trait"].unique().sort()
-    tissues = results["tissue"].drop_nulls().unique().sort()
-    subtitle = " in ".join(filter(None, [examples(traits), examples(tissues)]))
-    write_page(folder, run_page("TWAS report", subtitle, twas_sections(results, curves), record, dropped))
-
-
-def twas_sections(results: pl.DataFrame, curves: pl.DataFrame) -> list[Section]:
-    """The findings of a TWAS, from results that have been through `associations.annotate`."""
     from grexkit.report.twas_plots import plot_sections
 
+    results = annotate(results)
     if results.is_empty():
         return [Section("Summary", [Text("No gene was tested.")])]
     return [_summary(results), _top_results(results), *plot_sections(results, curves), _guide(results)]

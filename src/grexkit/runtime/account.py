@@ -1,7 +1,8 @@
 """What a run used, inferred and left out."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, SupportsInt
 
@@ -12,13 +13,27 @@ logger = logging.getLogger("grexkit")
 _DROPPED = pl.Schema(dict.fromkeys(("kind", "name", "source", "reason"), pl.String()))
 
 
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Log nothing inside the ``with`` block."""
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
+
+
 @dataclass
 class Account:
-    """The running record behind ``run.json`` and ``dropped.tsv``. Everything in it is also logged."""
+    """The running record behind ``run.json`` and ``dropped.tsv``. Its counts, notes and warnings are also logged.
+
+    ``methods`` are those that the run chose, for a methods paragraph.
+    """
 
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
     _dropped: list[pl.DataFrame] = field(default_factory=list)
 
     def count(self, label: str, value: SupportsInt) -> None:

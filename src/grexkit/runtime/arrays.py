@@ -1,6 +1,7 @@
 """Names for the array types in signatures, and the decorator for compiled loops."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -21,8 +22,11 @@ def kernel(function: Function) -> Function:
     A kernel checks no bounds: its wrapper does. Sums may be reordered so that they vectorise; NaN and infinity
     keep their meaning.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    return cast(Function, numba.njit(**options)(function))
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # neither the installation nor the home folder can be written to
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def _count_bits(_: object, word: Any) -> tuple[Any, Callable[..., Any]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from grexkit.runtime.cluster import shared_folder
 from grexkit.runtime.errors import InputError, examples
 
 RECORD = "run.json"
@@ -86,6 +87,7 @@ def claim(
         output.staging.mkdir()
         is_resumed = output.finished_tasks.exists()
         output.finished_tasks.mkdir(exist_ok=True)
+        token = shared_folder.set(output.staging)
         try:
             yield output
         except BaseException as error:
@@ -98,7 +100,15 @@ def claim(
                     with suppress(OSError):
                         folder.rmdir()
             raise
+        finally:
+            shared_folder.reset(token)
         shutil.rmtree(work)
+
+
+def holds(folder: Path, fingerprint: str) -> bool:
+    """Whether a folder has every file of a finished run with this fingerprint."""
+    record = _read_record(folder)
+    return record.get("fingerprint") == fingerprint and all((folder / name).is_file() for name in record["files"])
 
 
 def _replaceable(folder: Path, fingerprint: str, writes: Collection[str], force: bool) -> tuple[Path, ...]:

@@ -1,38 +1,35 @@
-"""Run independent tasks on an executor, in order, keeping what is finished."""
+"""Run independent tasks on threads or on a cluster, in order, keeping what is finished."""
 
 import json
-import os
 import re
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from grexkit.runtime.errors import InputError
+from grexkit.runtime.cluster import current_cluster
 from grexkit.runtime.progress import advance
+from grexkit.runtime.resources import is_crowded, memory_allowed
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def count_threads(threads: int | None) -> int:
-    """The threads to use: as asked, or else the CPUs that the scheduler and the system allow this process."""
-    if threads is not None:
-        if threads < 1:
-            raise InputError(f"--threads must be at least 1, not {threads}.")
-        return threads
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    grants = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC"))
-    return min([allowed, *(int(grant) for grant in grants if grant.isdigit())])
-
-
 def run_tasks(
-    function: Callable[[Task], Result], tasks: Sequence[Task], *, threads: int, label: str, keep: Path | None = None
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    *,
+    threads: int,
+    label: str,
+    keep: Path | None = None,
+    local: bool = False,
 ) -> Iterator[Result]:
     """Yield ``function(task)`` for each task, in the tasks' order.
 
@@ -48,20 +45,27 @@ def run_tasks(
     keep
         A folder for finished results, which must then be plain JSON values or dictionaries of arrays. A task found
         there under the same label is not run again.
+    local
+        Never use a cluster: the work is light beside its data, or cannot leave this process.
     """
-    run = _Resumable(function, keep, label)
-    with threadpool_limits(1):
-        executor = ThreadPoolExecutor(threads)
-        try:
-            pending: deque[Future[Result]] = deque()
-            for done in range(len(tasks)):
-                advance(label, done, len(tasks))
-                ahead = range(done + len(pending), min(done + 2 * threads, len(tasks)))
-                pending.extend([executor.submit(run, number, tasks[number]) for number in ahead])
-                yield pending.popleft().result()
-            advance(label, len(tasks), len(tasks))
-        finally:
-            executor.shutdown(cancel_futures=True)
+    run, allowed = _Resumable(function, keep and keep.absolute(), label), memory_allowed()
+    cluster = None if local else current_cluster()
+    with threadpool_limits(1), ExitStack() as stack:
+        start = stack.enter_context(cluster.starter(run, tasks) if cluster else _on_threads(run, tasks, threads))
+        pending: deque[Any] = deque()
+        stack.callback(lambda: [future.cancel() for future in pending])
+        for done in range(len(tasks)):
+            advance(label, done, len(tasks))
+            window = 1 if is_crowded(allowed) else 2 * (cluster.width() if cluster else threads)
+            pending.extend(map(start, range(done + len(pending), min(done + window, len(tasks)))))
+            yield pending.popleft().result()
+        advance(label, len(tasks), len(tasks))
+
+
+@contextmanager
+def _on_threads(run: Callable[[int, Any], Any], tasks: Sequence[Any], threads: int) -> Iterator[Callable[[int], Any]]:
+    with ThreadPoolExecutor(threads) as executor:
+        yield lambda number: executor.submit(run, number, tasks[number])
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,8 @@ class _Resumable(Generic[Task, Result]):
         if self.folder is None:
             return self.function(task)
         name = "-".join([*re.findall(r"\w+", self.label), str(number)])
-        as_json, as_arrays, aside = (self.folder / f"{name}.{ending}" for ending in ("json", "npz", "part"))
+        endings = "json", "npz", f"{uuid.uuid4().hex}.part"  # a worker that was given up on may still be writing
+        as_json, as_arrays, aside = (self.folder / f"{name}.{ending}" for ending in endings)
         if as_json.exists():
             return cast(Result, json.loads(as_json.read_text()))
         if as_arrays.exists():

@@ -8,9 +8,10 @@ import polars as pl
 from grexkit.genetics.apoe import epsilon_genotypes, find_apoe
 from grexkit.genetics.people import written_ids
 from grexkit.runtime.errors import InputError
-from grexkit.workflows.inputs import File, GenotypesInput, load_genotypes
-from grexkit.workflows.options import documented
+from grexkit.workflows.inputs import File, GenotypesInput, TableInput
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import recorded
+from grexkit.workflows.selection import load_kept
 
 NO_SITES = "lacks rs429358 or rs7412, which APOE genotypes need. Give imputed or sequenced genotypes of chromosome 19."
 
@@ -23,13 +24,18 @@ class Apoe:
     record: dict[str, Any]
 
 
-@documented
+@public
 def apoe(
-    *, genotypes: GenotypesInput, out: File | None = None, threads: int | None = None, force: bool = False
+    *,
+    genotypes: GenotypesInput,
+    out: File | None = None,
+    keep: TableInput | None = None,
+    threads: int | None = None,
+    force: bool = False,
 ) -> Apoe:
     """Call APOE's e2, e3 and e4 alleles from rs429358 and rs7412, on either genome build."""
-    with recorded("apoe", dict(locals()), inputs=("genotypes",), writes=("apoe.tsv",)) as run:
-        cohort = load_genotypes(genotypes, run.account)
+    with recorded("apoe", dict(locals()), inputs=("genotypes", "keep"), writes=("apoe.tsv",)) as run:
+        cohort = load_kept(genotypes, keep, run.account)
         if (counts := find_apoe(cohort).counts) is None:
             raise InputError(f"{cohort.people.source} {NO_SITES}")
         table = written_ids(cohort.people.ids).hstack(epsilon_genotypes(counts))

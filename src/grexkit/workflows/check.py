@@ -24,7 +24,7 @@ from grexkit.workflows.inputs import (
     load_matching,
     load_weights,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.panels import load_panel
 from grexkit.workflows.recording import recorded
 
@@ -42,7 +42,7 @@ class Check:
     record: dict[str, Any]
 
 
-@documented
+@public
 def check(
     *,
     sumstats: TableInput,

@@ -20,7 +20,7 @@ from grexkit.io.weights_table import write_pgs_catalog, write_weights_table
 from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.inputs import File, MatchOn, WeightsInput, load_matching, load_weights, model_names, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.recording import recorded
 
@@ -36,7 +36,7 @@ class Conversion:
     record: dict[str, Any]
 
 
-@documented
+@public
 def convert(
     *,
     weights: WeightsInput,

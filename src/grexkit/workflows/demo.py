@@ -6,17 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from grexkit.io.features_folder import read_features
-from grexkit.io.regions import read_regions
 from grexkit.report.page import Section
 from grexkit.runtime.account import logger
+from grexkit.workflows.finemap import finemap
 from grexkit.workflows.gwas import gwas
 from grexkit.workflows.impute_compare import impute_compare
 from grexkit.workflows.impute_ls import impute_ls
 from grexkit.workflows.impute_proxy import impute_proxy
 from grexkit.workflows.impute_prs import impute_prs
 from grexkit.workflows.inputs import File
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.pathways import pathways
 from grexkit.workflows.prs import prs
 from grexkit.workflows.qc import qc
@@ -34,7 +33,7 @@ _WRITES = ("results.tsv", "curves.tsv", "variants.tsv", "report.html", "figures"
 _IMPUTED = ("ls", "proxy", "prs-imputed")
 
 
-@documented
+@public
 def demo(*, out: File, seed: int = 0, threads: int | None = None, force: bool = False) -> Twas:
     """Simulate a study, analyse it by every method and write one report.
 
@@ -50,12 +49,16 @@ def demo(*, out: File, seed: int = 0, threads: int | None = None, force: bool = 
         study = _Study(Path(out), seed, threads, force)
         truth = simulate(**study.step("data"), seed=seed).truth
         quality, risk, imputation = study.check_genotypes(), study.score_risk(), study.impute_traits()
-        analysis, findings = study.test_genes()
-        sets, sequence = study.test_gene_sets(), study.model_sequences()
+        analysis = study.test_genes()
+        loci, sets, sequence = study.fine_map(), study.test_gene_sets(), study.model_sequences()
         for name in ("results", "curves", "variants"):
             run.write(f"{name}.tsv", getattr(analysis, name))
         run.account.take_over(analysis.record, analysis.dropped)
-        run.report("A simulated study", "grexkit demo", [*findings, *sets, *sequence, *imputation, *risk, *quality])
+        run.report(
+            "A simulated study",
+            "grexkit demo",
+            lambda: [*analysis.findings(), *loci, *sets, *sequence, *imputation, *risk, *quality],
+        )
     hits = analysis.results.filter(pl.col("bonferroni") < 0.05, trait="trait")
     for gene, shape in truth.filter(pl.col("shape") != "none").select("gene", "shape").rows():
         tests = hits.filter(gene=gene)["test"].unique(maintain_order=True)
@@ -79,14 +82,10 @@ class _Study:
         return self.folder / "data" / name
 
     def check_genotypes(self) -> list[Section]:
-        from grexkit.report.qc import qc_sections
-
         done = qc(genotypes=self.data("eqtl"), pcs=6, report=False, **self.step("qc"))
-        return qc_sections(done.people, done.variants, done.relatives, done.pcs)
+        return [*done.findings()]
 
     def score_risk(self) -> list[Section]:
-        from grexkit.report.prs import fit_sections, score_sections
-
         tables: dict[str, Any] = {
             "phenotypes": self.data("biobank_phenotypes.tsv"),
             "covariates": self.data("biobank_covariates.tsv"),
@@ -103,14 +102,9 @@ class _Study:
             report=False,
             **self.step("scores"),
         )
-        return [
-            *fit_sections(fit.variants, fit.chains, fit.paths, fit.tuning, fit.sd_check),
-            *score_sections(done.scores.drop("IID"), done.evaluation, done.deciles),
-        ]
+        return [*fit.findings(), *done.findings()]
 
     def impute_traits(self) -> list[Section]:
-        from grexkit.report.imputation import comparison_sections
-
         biobank, sumstats = self.data("biobank"), self.folder / "gwas/sumstats.tsv"
         impute_ls(genotypes=biobank, sumstats=sumstats, seed=self.seed, report=False, **self.step("ls"))
         covariates = self.data("biobank_covariates.tsv")
@@ -120,12 +114,9 @@ class _Study:
         done = impute_compare(
             phenotypes=traits, genotypes=biobank, sumstats=sumstats, report=False, **self.step("compared")
         )
-        return comparison_sections(done.agreement, done.recovery, done.variants)
+        return [*done.findings()]
 
-    def test_genes(self) -> tuple[Twas, list[Section]]:
-        from grexkit.report.associations import annotate
-        from grexkit.report.twas import twas_sections
-
+    def test_genes(self) -> Twas:
         train(
             genotypes=self.data("eqtl"),
             expression=self.data("expression.bed.gz"),
@@ -135,7 +126,7 @@ class _Study:
             seed=self.seed,
             **self.step("weights"),
         )
-        analysis = twas(
+        return twas(
             genotypes=self.data("cohort"),
             weights=self.folder / "weights",
             phenotypes=self.data("phenotypes.tsv"),
@@ -146,11 +137,12 @@ class _Study:
             seed=self.seed,
             threads=self.threads,
         )
-        return analysis, twas_sections(annotate(analysis.results), analysis.curves)
+
+    def fine_map(self) -> list[Section]:
+        files: dict[str, Any] = {"sumstats": self.folder / "gwas/sumstats.tsv", "ld": self.data("eqtl")}
+        return [*finemap(**files, weights=self.folder / "weights", report=False, **self.step("finemap")).findings()]
 
     def test_gene_sets(self) -> list[Section]:
-        from grexkit.report.pathways import pathway_sections
-
         done = pathways(
             genotypes=self.data("cohort"),
             weights=self.folder / "weights",
@@ -166,15 +158,12 @@ class _Study:
             report=False,
             **self.step("pathways"),
         )
-        return pathway_sections({name: table for name, table in vars(done).items() if isinstance(table, pl.DataFrame)})
+        return [*done.findings()]
 
     def model_sequences(self) -> list[Section]:
         if not has_extra():
             logger.info("Sequence models are left out, since the sequence extra is not installed.")
             return []
-        from grexkit.report.sequence import association_sections
-        from grexkit.report.sequence_bins import enrichment_sections
-
         data, features = (
             sequence_simulate(seed=self.seed, **self.step("sequence-data")).folder,
             self.folder / "features",
@@ -191,9 +180,5 @@ class _Study:
         shared |= {"features": features, "trait": "impairment", "seed": self.seed, "report": False}
         scans = [data / f"{name}.tsv" for name in ("lh.thickness", "rh.thickness", "aseg")]
         fits = sequence_associate(**shared, imaging=scans, apoe=data / "apoe.tsv", repeats=1, **self.step("associated"))
-        tests = sequence_enrich(**shared, **self.step("enriched"))
-        tracks, motifs = read_features(features).tracks, {"motifs": read_regions(data / "motifs.bed")}
-        return [
-            *association_sections(fits.results, fits.differences, fits.roc, fits.isoforms, fits.trajectories),
-            *enrichment_sections(tests.results, tests.bins, tests.enriched, tracks, motifs),
-        ]
+        tests = sequence_enrich(**shared, annotations=data / "motifs.bed", **self.step("enriched"))
+        return [*fits.findings(), *tests.findings()]

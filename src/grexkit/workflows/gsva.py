@@ -29,7 +29,7 @@ from grexkit.workflows.inputs import (
     load_genes,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import recorded
 
 _GENES_PER_TASK, _PEOPLE_PER_TASK = 128, 256
@@ -47,7 +47,7 @@ class Gsva:
     record: dict[str, Any]
 
 
-@documented
+@public
 def gsva(
     *,
     expression: TableInput,

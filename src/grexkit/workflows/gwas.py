@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.gwas import scan_variants
 from grexkit.genetics.variants import variant_labels
@@ -14,14 +15,14 @@ from grexkit.io.sumstats_writer import as_gwas_ssf
 from grexkit.runtime.arrays import Ints
 from grexkit.stats.regression import NullModel
 from grexkit.workflows.inputs import File, GenotypesInput, Names, TableInput, TablesInput, load_table, require
-from grexkit.workflows.options import documented
-from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.options import public
+from grexkit.workflows.recording import Reported, Run, recorded
 from grexkit.workflows.samples import Covariates, load_null
 from grexkit.workflows.selection import extracted, load_kept
 
 
 @dataclass(frozen=True)
-class Gwas:
+class Gwas(Reported):
     """What :func:`gwas` returns: the tables of its folder, and the content of ``run.json``."""
 
     sumstats: pl.DataFrame
@@ -29,7 +30,7 @@ class Gwas:
     record: dict[str, Any]
 
 
-@documented
+@public
 def gwas(
     *,
     genotypes: GenotypesInput,
@@ -70,11 +71,8 @@ def gwas(
         )
         sumstats = as_gwas_ssf(statistics)
         run.write("sumstats.tsv", sumstats)
-        if run.output and report:
-            from grexkit.report.gwas import gwas_sections
-
-            run.report("GWAS report", outcome.name, gwas_sections(statistics))
-    return Gwas(sumstats, account.dropped, run.record)
+        sections = run.report("GWAS report", outcome.name, lambda: reports.gwas_sections(statistics))
+    return Gwas(sumstats, account.dropped, run.record, findings=sections)
 
 
 def trait_statistics(

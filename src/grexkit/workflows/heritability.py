@@ -17,7 +17,7 @@ from grexkit.runtime.arrays import Ints
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
 from grexkit.workflows.inputs import File, MatchOn, Names, TableInput, listed, load_matching, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.recording import Run, recorded
 
@@ -34,7 +34,7 @@ class HeritabilityResult:
     record: dict[str, Any]
 
 
-@documented
+@public
 def heritability(
     *,
     sumstats: TableInput,

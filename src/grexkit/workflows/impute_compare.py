@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.panel import GenotypePanel
 from grexkit.genetics.people import person_keys
@@ -33,8 +34,8 @@ from grexkit.workflows.inputs import (
     load_matching,
     require,
 )
-from grexkit.workflows.options import documented
-from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.options import public
+from grexkit.workflows.recording import Reported, Run, recorded
 from grexkit.workflows.samples import Covariates, load_null
 from grexkit.workflows.selection import extracted
 
@@ -44,7 +45,7 @@ _WRITES = ("agreement.tsv", "recovery.tsv", "variants.tsv", "report.html", "figu
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Reported):
     """What :func:`impute_compare` returns: the tables of its folder, None without a GWAS, and ``run.json``."""
 
     agreement: pl.DataFrame
@@ -54,7 +55,7 @@ class Comparison:
     record: dict[str, Any]
 
 
-@documented
+@public
 def impute_compare(
     *,
     phenotypes: TablesInput,
@@ -108,11 +109,10 @@ def impute_compare(
             )
             run.write("recovery.tsv", figures)
             run.write("variants.tsv", variants)
-        if run.output and report:
-            from grexkit.report.imputation import comparison_sections
-
-            run.report("Imputed traits", examples(labels), comparison_sections(agreement, figures, variants))
-    return Comparison(agreement, figures, variants, account.dropped, run.record)
+        sections = run.report(
+            "Imputed traits", examples(labels), lambda: reports.comparison_sections(agreement, figures, variants)
+        )
+    return Comparison(agreement, figures, variants, account.dropped, run.record, findings=sections)
 
 
 def _only_trait(table: Table) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.filters import PASSED, Filters
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.gwas import scan_variants
@@ -16,7 +17,9 @@ from grexkit.genetics.pruning import prune_in_windows
 from grexkit.methods.imputation.agreement import recovery
 from grexkit.methods.imputation.least_squares import MOST_ITERATIONS, BatchSolver, batches_of
 from grexkit.runtime.arrays import Floats
+from grexkit.runtime.resources import require_memory
 from grexkit.runtime.seeds import generator
+from grexkit.runtime.tasks import Runner
 from grexkit.stats.regression import fit_null
 from grexkit.workflows.gwas_effects import Effects
 from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
@@ -32,8 +35,8 @@ from grexkit.workflows.inputs import (
     load_matching,
     require,
 )
-from grexkit.workflows.options import documented
-from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.options import public
+from grexkit.workflows.recording import Reported, Run, recorded
 from grexkit.workflows.selection import extracted, load_kept
 
 MOST_CALLS = 2**35
@@ -47,7 +50,7 @@ _WRITES = (FILE, "batch_sizes.tsv", "batches.tsv", "variants.tsv", "report.html"
 
 
 @dataclass(frozen=True)
-class LsImputed(Imputed):
+class LsImputed(Imputed, Reported):
     """What :func:`impute_ls` returns: the other tables of its folder too."""
 
     batch_sizes: pl.DataFrame
@@ -63,7 +66,7 @@ class _Trial(NamedTuple):
     gwas: pl.DataFrame
 
 
-@documented
+@public
 def impute_ls(
     *,
     genotypes: GenotypesInput,
@@ -142,11 +145,10 @@ def impute_ls(
         variants = source.join(own, on="row", how="left", maintain_order="left").drop("row", "^.*log_p$")
         for name, table in (("batch_sizes", choices), ("batches", batches), ("variants", variants)):
             run.write(f"{name}.tsv", table)
-        if run.output and report:
-            from grexkit.report.imputation import ls_sections
-
-            run.report("LS-imputation report", gwas.source, ls_sections(choices, batches, variants))
-    return LsImputed(imputed, account.dropped, run.record, choices, batches, variants)
+        sections = run.report(
+            "LS-imputation report", gwas.source, lambda: reports.ls_sections(choices, batches, variants)
+        )
+    return LsImputed(imputed, account.dropped, run.record, choices, batches, variants, findings=sections)
 
 
 def _select(effects: Effects, cohort: Cohort, max_p: float, most: int, seed: int, run: Run) -> Effects:
@@ -190,7 +192,10 @@ def _try(solver: BatchSolver, size: int, seed: int, run: Run) -> _Trial:
     ranks = shuffled_ranks(solver.genotypes.people.ids, seed)
     batches, values = batches_of(ranks, size), np.empty(len(ranks))
     rows: list[tuple[object, ...]] = []
-    for people, done in zip(batches, run.tasks(solver, batches, f"Batches of {size}"), strict=True):
+    fits = require_memory(size * len(solver.rows) / 3, f"A batch of {size:,} people", "lower --batch-size")
+    for people, done in zip(
+        batches, Runner(min(run.threads, fits), run.finished_tasks)(solver, batches, f"Batches of {size}"), strict=True
+    ):
         values[people], iterations = done["values"], int(done["iterations"])
         rows.append(
             (size, len(rows) + 1, len(people), iterations, float(done["residual"]), iterations < MOST_ITERATIONS)

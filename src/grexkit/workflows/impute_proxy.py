@@ -10,14 +10,14 @@ from grexkit.runtime.errors import InputError
 from grexkit.stats.regression import fit_null
 from grexkit.workflows.imputed import FILE, Imputed, write_imputed
 from grexkit.workflows.inputs import File, Names, TableInput, TablesInput, listed, load_wide_table, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.samples import Covariates, load_sample
 
 _DEMENTIA = ("G30", "F00")
 
 
-@documented
+@public
 def impute_proxy(
     *,
     phenotypes: TableInput,

@@ -12,13 +12,13 @@ from grexkit.workflows.inputs import (
     load_weights,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.predicting import predict_scores
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.selection import load_kept
 
 
-@documented
+@public
 def impute_prs(
     *,
     genotypes: GenotypesInput,

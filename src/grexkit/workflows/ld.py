@@ -13,9 +13,10 @@ from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.io import ld_folder
 from grexkit.io.regions import read_regions
 from grexkit.runtime.arrays import Ints
-from grexkit.workflows.inputs import File, GenotypesInput, load_genotypes, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.inputs import File, GenotypesInput, TableInput, require
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import recorded
+from grexkit.workflows.selection import load_kept
 
 MOST_PARTNERS = 100_000
 ADVISED_PEOPLE = 500
@@ -30,11 +31,12 @@ class Ld:
     record: dict[str, Any]
 
 
-@documented
+@public
 def ld(
     *,
     genotypes: GenotypesInput,
     out: File,
+    keep: TableInput | None = None,
     window_cm: float = WINDOW_CM,
     reach: int = 2_000_000,
     blocks: File | None = None,
@@ -66,9 +68,9 @@ def ld(
     arguments = dict(locals())
     require(window_cm > 0 and reach >= 0, "--window-cm must be above 0, and --reach cannot be negative.")
     require(precision in ("float32", "int16", "int8"), "--precision must be float32, int16 or int8.")
-    with recorded("ld", arguments, inputs=("genotypes", "blocks"), writes=ld_folder.FILES) as run:
+    with recorded("ld", arguments, inputs=("genotypes", "keep", "blocks"), writes=ld_folder.FILES) as run:
         assert run.output is not None
-        cohort, folder = load_genotypes(genotypes, run.account), run.output.staging
+        cohort, folder = load_kept(genotypes, keep, run.account), run.output.staging
         n_people, is_unplaced = len(cohort.people.ids), pl.col("position").is_null() | pl.col("chromosome").is_null()
         unplaced = cohort.variants.filter(is_unplaced)
         require(n_people > 2, f"{cohort.people.source} has {n_people} people, too few for LD.")

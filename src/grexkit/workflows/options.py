@@ -1,10 +1,13 @@
-"""The help of the options that several commands share, written once."""
+"""What every public command shares: the help of its common options, written once, and the tables that it takes."""
 
 import inspect
 import re
 import textwrap
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from grexkit.runtime.frames import as_polars
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -49,12 +52,17 @@ _HEADING = "\n\nParameters\n----------\n"
 _WRAPPER = textwrap.TextWrapper(116, initial_indent=" " * 4, subsequent_indent=" " * 4, break_on_hyphens=False)
 
 
-def documented(command: Command) -> Command:
-    """Complete a command's docstring, which must end with its parameters, with the shared options that it omits."""
+def public(command: Command) -> Command:
+    """Let a command take pandas tables, and add to its docstring, which ends with its parameters, the shared ones."""
     if command.__doc__:  # absent under python -OO
         summary, _, listed = inspect.cleandoc(command.__doc__).partition(_HEADING)
         own = {name: textwrap.dedent(text) for name, text in re.findall(r"^(\w+)\n((?: .*\n?)+)", listed, re.MULTILINE)}
         texts = {name: own.get(name) or _SHARED[name] for name in inspect.signature(command).parameters}
         entries = (f"{name}\n{_WRAPPER.fill(text)}" for name, text in texts.items())
         command.__doc__ = summary + _HEADING + "\n".join(entries)
-    return command
+
+    @wraps(command)
+    def converting(*positional: Any, **options: Any) -> Any:
+        return command(*positional, **{name: as_polars(value) for name, value in options.items()})
+
+    return cast(Command, converting)

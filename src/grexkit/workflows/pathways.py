@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.apoe import Build
 from grexkit.io.obo import read_obo
 from grexkit.methods.pathways.similarity import group_sets
@@ -29,11 +30,11 @@ from grexkit.workflows.inputs import (
     load_table,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.panels import LdInput
 from grexkit.workflows.pathways_jobs import Job
 from grexkit.workflows.pathways_results import finish, load_discoveries, replication
-from grexkit.workflows.recording import recorded
+from grexkit.workflows.recording import Reported, recorded
 
 MOST_GROUPED = 500
 MOST_PERMUTATIONS = 100_000
@@ -46,7 +47,7 @@ _IN_PEOPLE = ("genotypes", "prs", "phenotypes", "covariates", "sumstats", "keep"
 
 
 @dataclass(frozen=True)
-class Pathways:
+class Pathways(Reported):
     """What :func:`pathways` returns: the tables of its folder, None if it did not make one, and ``run.json``."""
 
     results: pl.DataFrame
@@ -69,7 +70,7 @@ class Pathways:
 _TABLES = [name for name in Pathways.__annotations__ if name not in ("dropped", "record")]
 
 
-@documented
+@public
 def pathways(
     *,
     gene_sets: GeneSetsInput,
@@ -193,13 +194,11 @@ def pathways(
             )
             tables["replication"] = replication(discoveries, results, by_tissue, job.tissues)
             account.count("Discoveries replicated", tables["replication"]["replicated"].sum())
+        account.methods += tables["results"]["method"].unique().sort()
         for name, table in tables.items():
             run.write(f"{name}.tsv", table)
-        if run.output and report:
-            from grexkit.report.pathways import pathway_sections
-
-            run.report("Pathway report", trait or "", pathway_sections(tables))
-    return Pathways(**tables, dropped=account.dropped, record=run.record)
+        sections = run.report("Pathway report", trait or "", lambda: reports.pathway_sections(tables))
+    return Pathways(**tables, dropped=account.dropped, record=run.record, findings=sections)
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:

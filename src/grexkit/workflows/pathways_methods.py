@@ -23,6 +23,7 @@ from grexkit.methods.pathways.prset import GenicGwas, variants_of_genes
 from grexkit.methods.pathways.testers import GsvaTester, MagmaTester, Method, PrsetTester, Tester
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
+from grexkit.runtime.resources import require_memory
 from grexkit.runtime.tasks import run_tasks
 from grexkit.workflows.gwas_effects import Effects
 from grexkit.workflows.inputs import require
@@ -159,6 +160,7 @@ class Setup:
             f"GSVA would take {needed / 1e9:,.0f} GB, and the limit is {MOST_BYTES / 1e9:.0f} GB. Give fewer tissues "
             "or gene sets, fewer people with --keep, or --methods magma.",
         )
+        require_memory(needed, "GSVA", "give fewer tissues, gene sets or people")
         tester = GsvaTester(
             transcriptome, self.cohort, sets, self.sizes, as_published=self.as_published, threads=self.run.threads
         )

@@ -12,14 +12,15 @@ from grexkit.workflows.inputs import (
     File,
     GenotypesInput,
     MatchOn,
+    TableInput,
     WeightsInput,
-    load_genotypes,
     load_matching,
     load_weights,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.predicting import predicting
 from grexkit.workflows.recording import recorded
+from grexkit.workflows.selection import load_kept
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,13 @@ class Prediction:
         return self._load()
 
 
-@documented
+@public
 def predict(
     *,
     genotypes: GenotypesInput,
     weights: WeightsInput,
     out: File | None = None,
+    keep: TableInput | None = None,
     format: Literal["parquet", "tsv"] = "parquet",
     match_on: MatchOn = "auto",
     min_overlap: float = 0.2,
@@ -64,10 +66,10 @@ def predict(
     arguments = dict(locals())
     name = f"predictions.{format}"
     writes = (name, "genes.tsv", "variants.tsv")
-    with recorded("predict", arguments, inputs=("genotypes", "weights", "fasta"), writes=writes) as run:
+    with recorded("predict", arguments, inputs=("genotypes", "keep", "weights", "fasta"), writes=writes) as run:
         matching = load_matching(match_on, min_overlap, fasta, absent_as_reference)
         models = load_weights(weights, run.account)
-        cohort = load_genotypes(genotypes, run.account)
+        cohort = load_kept(genotypes, keep, run.account)
         with predicting(models, cohort, matching, run) as (genes, variants, table):
             run.write("genes.tsv", genes)
             run.write("variants.tsv", variants)

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.variants import VARIANT
 from grexkit.genetics.weights import Weights
 from grexkit.io import weights_folder
@@ -29,11 +30,11 @@ from grexkit.workflows.inputs import (
     load_matching,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.prs_methods import Fitter
 from grexkit.workflows.prs_tuning import Tuning, TuningFiles
-from grexkit.workflows.recording import recorded
+from grexkit.workflows.recording import Reported, recorded
 from grexkit.workflows.selection import extracted
 
 Method: TypeAlias = Literal["ldpred2", "ldpred2-grid", "ldpred2-inf", "prscs", "clump"]
@@ -58,7 +59,7 @@ _OWN_OPTIONS["h2"] = ["ldpred2", "ldpred2-grid", "ldpred2-inf"]
 
 
 @dataclass(frozen=True)
-class Prs:
+class Prs(Reported):
     """What :func:`prs` returns: the weights, the tables of its folder or None, and the content of ``run.json``.
 
     ``paths`` and ``sd_check`` hold what the report draws.
@@ -74,7 +75,7 @@ class Prs:
     record: dict[str, Any]
 
 
-@documented
+@public
 def prs(
     *,
     sumstats: TableInput,
@@ -225,12 +226,14 @@ def prs(
         run.write("tuning.tsv", tuning)
         if run.output:
             weights_folder.write_weights_folder(weights, run.output.staging)
-        if run.output and report:
-            from grexkit.report.prs import fit_sections
-
-            sections = fit_sections(variants, fit.chains, fit.paths, tuning, sd_check)
-            run.report("Polygenic score report", f"{method} on {gwas.source}", sections)
-    return Prs(weights, variants, fit.chains, tuning, fit.paths, sd_check, account.dropped, run.record)
+        sections = run.report(
+            "Polygenic score report",
+            f"{method} on {gwas.source}",
+            lambda: reports.fit_sections(variants, fit.chains, fit.paths, tuning, sd_check),
+        )
+    return Prs(
+        weights, variants, fit.chains, tuning, fit.paths, sd_check, account.dropped, run.record, findings=sections
+    )
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:

@@ -16,6 +16,7 @@ from grexkit.methods.prs.effects import Marginal
 from grexkit.methods.prs.screening import check_sds
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats
+from grexkit.runtime.resources import require_memory
 from grexkit.workflows.gwas_effects import Effects
 from grexkit.workflows.gwas_input import GwasOptions, load_sumstats
 from grexkit.workflows.inputs import TableInput, require
@@ -42,6 +43,7 @@ def marginal_of(effects: Effects) -> Marginal:
 
 def check_size(n_correlations: int) -> None:
     """Refuse LD that would not fit in memory."""
+    require_memory(2 * min(n_correlations, MOST_CORRELATIONS), "The LD of these variants", "give fewer with --extract")
     require(
         n_correlations <= MOST_CORRELATIONS,
         f"The LD of these variants takes {2 * n_correlations / 1e9:,.0f} GB, and the limit is "

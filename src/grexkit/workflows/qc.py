@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics import kinship
 from grexkit.genetics.components import MOST_CALLS, evenly, principal_components
 from grexkit.genetics.filters import PASSED, Filters, missing_by_person
@@ -17,9 +18,9 @@ from grexkit.genetics.variants import VARIANT, along_genome, is_autosomal, site_
 from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.runtime.errors import examples
 from grexkit.workflows.inputs import File, GenotypesInput, MatchOn, Names, TableInput, listed, load_matching, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.qc_ancestry import Placement, Reference, as_columns, place
-from grexkit.workflows.recording import Run, recorded
+from grexkit.workflows.recording import Reported, Run, recorded
 from grexkit.workflows.selection import extracted, load_kept
 
 MOST_PEOPLE_FOR_KINSHIP = 200_000
@@ -33,7 +34,7 @@ _SURELY_DUPLICATES = 0.48
 
 
 @dataclass(frozen=True)
-class Qc:
+class Qc(Reported):
     """What :func:`qc` returns: the tables of its folder, None if it did not make one, and ``run.json``."""
 
     people: pl.DataFrame
@@ -45,7 +46,7 @@ class Qc:
     record: dict[str, Any]
 
 
-@documented
+@public
 def qc(
     *,
     genotypes: GenotypesInput,
@@ -151,12 +152,12 @@ def qc(
         for name, table in tables.items():
             run.write(f"{name}.tsv", table)
         _write_lists(roster.cohort, variants, run)
-        if run.output and report:
-            from grexkit.report.qc import qc_sections
-
-            sections = qc_sections(people, variants, pairs, components, placement)
-            run.report("Genotype QC report", cohort.people.source, sections)
-    return Qc(people, variants, pairs, components, placed, account.dropped, run.record)
+        sections = run.report(
+            "Genotype QC report",
+            cohort.people.source,
+            lambda: reports.qc_sections(people, variants, pairs, components, placement),
+        )
+    return Qc(people, variants, pairs, components, placed, account.dropped, run.record, findings=sections)
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:

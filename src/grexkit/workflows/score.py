@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import join_people, person_keys, written_ids
 from grexkit.io.people_tables import IID, TraitType, people_of, value_columns
@@ -30,9 +31,9 @@ from grexkit.workflows.inputs import (
     load_weights,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.predicting import predict_scores
-from grexkit.workflows.recording import recorded
+from grexkit.workflows.recording import Reported, recorded
 from grexkit.workflows.samples import Covariates, load_null, refuse_imputed
 from grexkit.workflows.selection import load_kept
 
@@ -45,7 +46,7 @@ _PEOPLE_PER_TERM = 10
 
 
 @dataclass(frozen=True)
-class Scoring:
+class Scoring(Reported):
     """What :func:`score` returns: the tables of its folder, None if it did not make one, and ``run.json``."""
 
     scores: pl.DataFrame
@@ -56,7 +57,7 @@ class Scoring:
     record: dict[str, Any]
 
 
-@documented
+@public
 def score(
     *,
     genotypes: GenotypesInput,
@@ -124,12 +125,11 @@ def score(
         run.write("adjustment.tsv", coefficients)
         run.write("evaluation.tsv", evaluation)
         run.write("deciles.tsv", deciles)
-        if run.output and report:
-            from grexkit.report.prs import score_sections
-
-            values = scores.drop("^[FI]ID$")
-            run.report("Polygenic scores", examples(values.columns), score_sections(values, evaluation, deciles))
-    return Scoring(scores, coefficients, evaluation, deciles, account.dropped, run.record)
+        values = scores.drop("^[FI]ID$")
+        sections = run.report(
+            "Polygenic scores", examples(values.columns), lambda: reports.score_sections(values, evaluation, deciles)
+        )
+    return Scoring(scores, coefficients, evaluation, deciles, account.dropped, run.record, findings=sections)
 
 
 def _load_components(cohort: Cohort, table: Table, account: Account) -> tuple[Cohort, dict[str, Floats]]:

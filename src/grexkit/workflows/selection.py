@@ -18,7 +18,11 @@ from grexkit.workflows.inputs import GenotypesInput, TableInput, load_genotypes,
 
 def load_kept(genotypes: GenotypesInput, keep: TableInput | None, account: Account) -> Cohort:
     """Open genotypes, with only the people in a list if there is one."""
-    cohort = load_genotypes(genotypes, account)
+    return kept(load_genotypes(genotypes, account), keep, account)
+
+
+def kept(cohort: Cohort, keep: TableInput | None, account: Account) -> Cohort:
+    """The people of a cohort who are in a list, or all."""
     if keep is None:
         return cohort
     return cohort.subset(join_people([cohort.people, load_people_list(keep)], account)[0])

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.apoe import epsilon_genotypes
 from grexkit.io.features_folder import Features, read_features
 from grexkit.io.people_tables import IID, TraitType, people_of
@@ -18,8 +19,8 @@ from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import examples
 from grexkit.workflows.inputs import File, Names, TableInput, TablesInput, load_table, require
-from grexkit.workflows.options import documented
-from grexkit.workflows.recording import recorded
+from grexkit.workflows.options import public
+from grexkit.workflows.recording import Reported, recorded
 from grexkit.workflows.sequence_models import Judge, plan
 from grexkit.workflows.sequence_traits import Subjects, spread
 
@@ -30,7 +31,7 @@ _TABLES = ("results", "differences", "roc", "isoforms", "trajectories")
 
 
 @dataclass(frozen=True)
-class SequenceAssociation:
+class SequenceAssociation(Reported):
     """What :func:`sequence_associate` returns: the tables of its folder, or None, and the content of ``run.json``."""
 
     results: pl.DataFrame
@@ -42,7 +43,7 @@ class SequenceAssociation:
     record: dict[str, Any]
 
 
-@documented
+@public
 def sequence_associate(
     *,
     features: File,
@@ -152,13 +153,12 @@ def sequence_associate(
         tables = results, differences, roc, isoforms, trajectories
         for name, table in zip(_TABLES, tables, strict=True):
             run.write(f"{name}.tsv", table)
-        if run.output and report:
-            from grexkit.report.sequence import association_sections
-
-            run.report(
-                "Sequence features", examples(one.name for one in subjects.traits), association_sections(*tables)
-            )
-    return SequenceAssociation(*tables, account.dropped, run.record)
+        sections = run.report(
+            "Sequence features",
+            examples(one.name for one in subjects.traits),
+            lambda: reports.association_sections(*tables),
+        )
+    return SequenceAssociation(*tables, account.dropped, run.record, findings=sections)
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:

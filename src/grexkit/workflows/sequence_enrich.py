@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.io.features_folder import Features, read_features
 from grexkit.io.people_tables import TraitType
 from grexkit.io.regions import read_regions
@@ -18,8 +19,8 @@ from grexkit.runtime.tasks import run_tasks
 from grexkit.stats.pvalues import cauchy_log_p, to_p
 from grexkit.stats.regression import fit_null
 from grexkit.workflows.inputs import File, Files, Names, TableInput, TablesInput, listed, require
-from grexkit.workflows.options import documented
-from grexkit.workflows.recording import recorded
+from grexkit.workflows.options import public
+from grexkit.workflows.recording import Reported, recorded
 from grexkit.workflows.sequence_traits import Subjects
 
 LEVEL, PUBLISHED_LEVEL = 0.05, 1e-7
@@ -30,7 +31,7 @@ _TABLES = ("results", "bins", "enriched")
 
 
 @dataclass(frozen=True)
-class SequenceEnrichment:
+class SequenceEnrichment(Reported):
     """What :func:`sequence_enrich` returns: the tables of its folder, and the content of ``run.json``."""
 
     results: pl.DataFrame
@@ -40,7 +41,7 @@ class SequenceEnrichment:
     record: dict[str, Any]
 
 
-@documented
+@public
 def sequence_enrich(
     *,
     features: File,
@@ -116,13 +117,12 @@ def sequence_enrich(
         tables = results, bins.with_columns(pl.col("hits").fill_null(0)), _enriched(hits, stored.tracks)
         for name, table in zip(_TABLES, tables, strict=True):
             run.write(f"{name}.tsv", table)
-        if run.output and report:
-            from grexkit.report.sequence_bins import enrichment_sections
-
-            run.report(
-                "Sequence features: bins and tracks", outcome.name, enrichment_sections(*tables, stored.tracks, drawn)
-            )
-    return SequenceEnrichment(*tables, account.dropped, run.record)
+        sections = run.report(
+            "Sequence features: bins and tracks",
+            outcome.name,
+            lambda: reports.enrichment_sections(*tables, stored.tracks, drawn),
+        )
+    return SequenceEnrichment(*tables, account.dropped, run.record, findings=sections)
 
 
 def _test_gene(

@@ -18,6 +18,7 @@ from grexkit.io.fasta import Fasta
 from grexkit.methods.sequence.model import OFFICIAL, SequenceModel
 from grexkit.methods.sequence.tracks import choose_tracks
 from grexkit.runtime.errors import examples
+from grexkit.runtime.tasks import run_tasks
 from grexkit.workflows.inputs import (
     File,
     GenotypesInput,
@@ -29,7 +30,7 @@ from grexkit.workflows.inputs import (
     load_table,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import Run, recorded
 from grexkit.workflows.selection import load_people_list
 from grexkit.workflows.sequence_haplotypes import HaplotypeReader, transcription_starts
@@ -51,7 +52,7 @@ class SequenceFeatures:
     record: dict[str, Any]
 
 
-@documented
+@public
 def sequence_features(
     *,
     genotypes: GenotypesInput,
@@ -256,7 +257,8 @@ class _Layout:
     def _read(self, gene: str, chromosome: str, tss: int) -> tuple[Span, dict[str, Any]]:
         start = tss - 1 - self.model.input_length // 2 - self.n_windows // 2 * self._width
         span = Span(chromosome, start, start + self.model.input_length + (self.n_windows - 1) * self._width)
-        (found,) = self.run.tasks(self.reader, [span], f"Reading {chromosome} at {tss}")
+        label = f"Reading {chromosome} at {tss}"
+        (found,) = run_tasks(self.reader, [span], threads=1, label=label, keep=self.run.finished_tasks, local=True)
         return span, found
 
     def _windows(self, found: dict[str, Any]) -> list[tuple[int, Haplotypes]]:

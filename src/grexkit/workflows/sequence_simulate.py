@@ -11,7 +11,7 @@ from grexkit.io.vcf_writer import write_vcf
 from grexkit.methods.sequence import motifs
 from grexkit.methods.simulate.regulation import Promoter, draw_promoter, draw_tables
 from grexkit.workflows.inputs import File, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import Run, recorded
 from grexkit.workflows.sequence_features import require_extra
 from grexkit.workflows.simulate import Simulation
@@ -31,7 +31,7 @@ _TABLES = (
 _FILES = ("model", "reference.fa", "reference.fa.fai", "phased.vcf", "motifs.bed", *(f"{name}.tsv" for name in _TABLES))
 
 
-@documented
+@public
 def sequence_simulate(
     *, out: File, people: int = 300, genes: int = 4, seed: int = 0, threads: int | None = None, force: bool = False
 ) -> Simulation:

@@ -1,7 +1,6 @@
 """Run a sequence model on each distinct haplotype of a window, through a scratch file so that it resumes."""
 
 import os
-import shutil
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,15 +52,17 @@ class WindowMaker:
 
     def make(self, haplotypes: Haplotypes, start: int, path: Path, label: str) -> None:
         """Write a window to a file, unless an earlier run has. ``start`` is where the haplotypes begin."""
-        distinct, numbers = haplotypes.distinct()
+        (distinct, numbers), passes = haplotypes.distinct(), path.with_suffix(".passes")
         if not path.exists():
-            (scratch := path.with_suffix(".passes")).mkdir(exist_ok=True)
             predictor = self.model.predictor(haplotypes.reference, self.tracks)
             reference = self._first_pass(predictor, haplotypes.reference)
-            (passes := scratch / "differences").touch()
-            store = partial(self._store, predictor, haplotypes, reference, passes)
-            for _ in run_tasks(store, list(enumerate(distinct)), threads=self.threads, label=label, keep=scratch):
-                pass
+            with passes.open("ab") as file:
+                n_done = file.truncate(file.tell() - file.tell() % self._record.itemsize) // self._record.itemsize
+                run = partial(_differences, predictor, self.model.name, haplotypes, reference)
+                for record in run_tasks(run, list(distinct[n_done:]), threads=self.threads, label=label):
+                    file.write(np.array(record, self._record).tobytes())
+                    file.flush()
+                    os.fsync(file.fileno())
             values, scales, loadings = self._by_bin(passes, len(distinct))
             write_window(
                 Window(
@@ -69,11 +70,12 @@ class WindowMaker:
                 ),
                 path,
             )
-        shutil.rmtree(path.with_suffix(".passes"), ignore_errors=True)
+        passes.unlink(missing_ok=True)
         self.passes_left -= len(distinct)
 
     def _first_pass(self, predictor: Predictor, reference: Bases) -> Floats:
-        started, prediction = time.monotonic(), self._checked(predictor(reference))
+        started, shape = time.monotonic(), (self.model.n_bins, len(self.tracks))
+        prediction = _checked(predictor(reference), self.model.name, shape)
         if not self._has_told:
             self._has_told, hours = True, (time.monotonic() - started) * self.passes_left / self.threads / 3600
             logger.info(
@@ -82,29 +84,13 @@ class WindowMaker:
             )
         return prediction
 
-    def _checked(self, prediction: Floats) -> Floats:
-        shape = self.model.n_bins, len(self.tracks)
-        if np.shape(prediction) != shape or not np.isfinite(prediction).all():
-            raise InputError(f"The model {self.model.name} must give finite values of shape {shape}. Check it.")
-        return np.asarray(prediction, dtype=np.float32)
-
-    def _store(
-        self, predictor: Predictor, haplotypes: Haplotypes, reference: Floats, path: Path, task: tuple[int, Bases]
-    ) -> None:
-        number, sequence = task[0], haplotypes.sequence(task[1])
-        prediction = reference if np.array_equal(sequence, haplotypes.reference) else self._checked(predictor(sequence))
-        with path.open("r+b") as file:
-            file.seek(number * self._record.itemsize)
-            file.write(np.array(to_half_precision(prediction - reference), self._record).tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-
     def _by_bin(self, path: Path, n_haplotypes: int) -> tuple[Any, Floats, Any]:
         """Values, scales and loadings, a run of bins at a time."""
         step = max(_VALUES_AT_ONCE // (n_haplotypes * len(self.tracks)), 1)
         runs = [slice(first, first + step) for first in range(0, self.model.n_bins, step)]
         values, scales, loadings = zip(
-            *run_tasks(partial(self._read_bins, path), runs, threads=self.threads, label="Storing"), strict=True
+            *run_tasks(partial(self._read_bins, path), runs, threads=self.threads, label="Storing", local=True),
+            strict=True,
         )
         return np.concatenate(values), np.concatenate(scales), None if loadings[0] is None else np.concatenate(loadings)
 
@@ -118,3 +104,15 @@ class WindowMaker:
         differences = values.astype(np.float32) * scales
         axes = leading_axes(differences, COMPONENTS)
         return *to_half_precision(differences @ axes), axes.mT.astype(np.float16)
+
+
+def _differences(predictor: Predictor, name: str, haplotypes: Haplotypes, reference: Floats, bases: Bases) -> Any:
+    sequence = haplotypes.sequence(bases)
+    prediction = reference if np.array_equal(sequence, haplotypes.reference) else predictor(sequence)
+    return to_half_precision(_checked(prediction, name, reference.shape) - reference)
+
+
+def _checked(prediction: Floats, model: str, shape: tuple[int, ...]) -> Floats:
+    if np.shape(prediction) != shape or not np.isfinite(prediction).all():
+        raise InputError(f"The model {model} must give finite values of shape {shape}. Check it.")
+    return np.asarray(prediction, dtype=np.float32)

@@ -21,7 +21,7 @@ from grexkit.runtime.tasks import run_tasks
 from grexkit.stats.pvalues import to_p
 from grexkit.stats.regression import NullModel, fit_null
 from grexkit.workflows.inputs import File, require
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import Run, recorded
 
 _FILES = (
@@ -49,7 +49,7 @@ class Simulation:
     record: dict[str, Any]
 
 
-@documented
+@public
 def simulate(
     *,
     out: File,
@@ -90,7 +90,9 @@ def simulate(
         _check_space(design, run.output.folder)
         _count(design, run)
         draw = partial(draw_locus, design=design, seed=seed)
-        loci = list(run_tasks(draw, plan_genome(design, seed), threads=run.threads, label="Drawing the genome"))
+        loci = list(
+            run_tasks(draw, plan_genome(design, seed), threads=run.threads, label="Drawing the genome", local=True)
+        )
         truth = truth_table(loci)
         run.write("truth.tsv", truth)
         writer = _StudyWriter(loci, run.output.staging, seed, run.threads)
@@ -153,7 +155,9 @@ class _StudyWriter:
     def write_eqtl_cohort(self, cohort: Cohort) -> None:
         write_table(cohort.covariates, self.folder / "eqtl_covariates.tsv")
         self._write_genotypes(cohort)
-        rows = run_tasks(partial(_expression_text, cohort), self.loci, threads=self.threads, label="Expression")
+        rows = run_tasks(
+            partial(_expression_text, cohort), self.loci, threads=self.threads, label="Expression", local=True
+        )
         _write_gzip(rows, self.folder / "expression.bed.gz")
 
     def write_study_cohort(self, cohort: Cohort) -> None:
@@ -177,7 +181,7 @@ class _StudyWriter:
         """Write a fileset, and return what `_write_locus` does for each locus."""
         bed = create_bed(self.folder / cohort.name, self.variants, cohort.covariates)
         write = partial(_write_locus, cohort, bed, model)
-        return list(run_tasks(write, self.loci, threads=self.threads, label=f"Genotypes: {cohort.name}"))
+        return list(run_tasks(write, self.loci, threads=self.threads, label=f"Genotypes: {cohort.name}", local=True))
 
 
 def _write_locus(cohort: Cohort, bed: BedWriter, model: NullModel | None, locus: Locus) -> Floats:

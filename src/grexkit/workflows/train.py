@@ -1,5 +1,6 @@
 """``grexkit train``."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from grexkit.genetics.genes import look_up
 from grexkit.genetics.genotypes import Cohort, Genotypes, summarise, take_people
@@ -17,7 +19,7 @@ from grexkit.genetics.polygenicity import estimate_phi
 from grexkit.genetics.regions import PositionIndex
 from grexkit.genetics.scoring import ScoreMatrix
 from grexkit.genetics.variants import chromosome_order, variant_labels
-from grexkit.genetics.weights import ENTRY, MODEL, Weights, conform
+from grexkit.genetics.weights import ENTRY, MODEL, QTL, Weights, conform
 from grexkit.io import expression as expression_format
 from grexkit.io import weights_folder
 from grexkit.io.missing_codes import MissingCodes
@@ -31,6 +33,7 @@ from grexkit.methods.twas.stage1 import (
     adjust_expression,
     filter_variants,
     fit_gene,
+    marginal_tests,
 )
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
@@ -48,9 +51,10 @@ from grexkit.workflows.inputs import (
     load_genotypes,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.samples import Covariates, load_sample
+from grexkit.workflows.selection import load_kept
 
 _GENES_PER_TASK = 16
 _PEOPLE_FOR_LD = 2_000
@@ -61,6 +65,7 @@ _TERM_COLUMNS = {
     "cv_p": pl.Float64(),
     "r2": pl.Float64(),
 }
+_QTL = {"gene": pl.String(), "row": pl.UInt32(), **{name: QTL[name] for name in ("z", "se", "n")}}
 _FIT = pl.Schema(
     {
         "status": pl.String(),
@@ -83,12 +88,13 @@ class Training:
     record: dict[str, Any]
 
 
-@documented
+@public
 def train(
     *,
     genotypes: GenotypesInput,
     expression: TableInput,
     out: File | None = None,
+    keep: TableInput | None = None,
     genes: TableInput | None = None,
     covariates: TablesInput | None = None,
     covariate_names: Names | None = None,
@@ -165,12 +171,12 @@ def train(
     recipe = Recipe(**{field.name: arguments[field.name] for field in fields(Recipe)})
     recipe = replace(recipe, max_missing=0) if as_published else recipe
     _check(recipe, window)
-    inputs = ("genotypes", "expression", "genes", "covariates", "restrict_to")
+    inputs = ("genotypes", "keep", "expression", "genes", "covariates", "restrict_to")
     with recorded("train", arguments, inputs=inputs, writes=("genes.tsv", *weights_folder.FILES)) as run:
         account = run.account
         codes, measured = MissingCodes(listed(missing_codes)), load_expression(expression, listed(missing_codes))
         places = _place_genes(measured, genes, account)
-        cohort = load_genotypes(genotypes, account)
+        cohort = load_kept(genotypes, keep, account)
         adjustment = Covariates(covariates, listed(covariate_names), listed(categorical), codes)
         sample = load_sample(cohort.people, measured.people, measured.values, adjustment, account)
         order = np.argsort(shuffled_ranks(cohort.people.ids[sample.in_genotypes], seed))
@@ -207,7 +213,7 @@ class _Trainer:
     recipe: Recipe
 
     def __call__(self, jobs: Sequence[tuple[int, str | None, Ints]]) -> dict[str, list[Any]]:
-        result: dict[str, list[Any]] = {"fits": [], "entries": [], "filtered": []}
+        result: dict[str, list[Any]] = {"fits": [], "entries": [], "filtered": [], "qtl": []}
         for index, chromosome, rows in jobs:
             levels = self.expression[index, self.columns]
             people = np.flatnonzero(~np.isnan(levels))
@@ -234,11 +240,33 @@ class _Trainer:
             return {"status": "no variant in its window passes the filters"}
         rows, dosages = rows[~fails], dosages[~fails]
         model = fit_gene(dosages, outcomes, self.recipe)
+        if not model.linear.problem:
+            statistics = marginal_tests(dosages, outcomes[0], len(self.covariates))
+            result["qtl"].append((index, len(people), _as_text(rows.astype("<u4")), _as_text(statistics.astype("<f4"))))
         for number, term in enumerate((model.linear, model.quadratic)):
             frequencies = summarise(dosages[term.variants]).means / 2
             columns = rows[term.variants].tolist(), term.weights.tolist(), frequencies.tolist()
             result["entries"] += [(index, number, *entry) for entry in zip(*columns, strict=True)]
         return _describe(model)
+
+
+def _as_text(values: NDArray[Any]) -> str:
+    """Finished tasks are kept as JSON, in which millions of numbers would be slow."""
+    return b64encode(values.tobytes()).decode()
+
+
+def _qtl_statistics(fits: pl.DataFrame, results: Sequence[dict[str, Any]], variants: pl.DataFrame) -> pl.LazyFrame:
+    """A row for each gene and variant of its window, which is spelt out only as it is written or read."""
+    names, parts = dict(fits["index", "gene"].rows()), [pl.DataFrame(schema=_QTL)]
+    for index, n, rows, statistics in (gene for result in results for gene in result["qtl"]):
+        z, se = np.frombuffer(b64decode(statistics), "<f4").reshape(2, -1)
+        parts.append(
+            pl.DataFrame(
+                {"gene": names[index], "row": np.frombuffer(b64decode(rows), "<u4"), "z": z, "se": se, "n": n}, _QTL
+            )
+        )
+    table = pl.concat(parts).lazy().join(variants.lazy().with_row_index("row"), on="row", maintain_order="left")
+    return table.select(QTL.names())
 
 
 def _describe(model: GeneModel) -> dict[str, Any]:
@@ -339,7 +367,13 @@ def _collect_weights(
     entries = entries.join(models.select("index").with_row_index("model"), on="index", maintain_order="left")
     entries = entries.hstack(cohort.variants[entries["row"]].select(pl.exclude(entries.columns)))
     models = models.hstack(_polygenic_sensitivity(entries, len(models), cohort, threads))
-    return Weights(models["tissue"][0], conform(models, MODEL), conform(entries, ENTRY), build)
+    return Weights(
+        models["tissue"][0],
+        conform(models, MODEL),
+        conform(entries, ENTRY),
+        build,
+        qtl=_qtl_statistics(fits, results, cohort.variants),
+    )
 
 
 def _polygenic_sensitivity(entries: pl.DataFrame, n_models: int, cohort: Cohort, threads: int) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from grexkit import report as reports
 from grexkit.genetics.alignment import NO_CHROMOSOME
 from grexkit.genetics.polygenicity import observed_heritability
 from grexkit.genetics.weights import Weights
@@ -40,27 +41,36 @@ from grexkit.workflows.inputs import (
     model_names,
     require,
 )
-from grexkit.workflows.options import documented
+from grexkit.workflows.options import public
 from grexkit.workflows.panels import LdInput, pair_with_panels
-from grexkit.workflows.recording import recorded
+from grexkit.workflows.recording import Reported, recorded
 from grexkit.workflows.results import Findings, finish_results
 from grexkit.workflows.samples import Covariates
 from grexkit.workflows.twas_individual import CohortFiles, IndividualJob
 from grexkit.workflows.twas_summary import SummaryJob
 
-_TRAINING = ("train_genotypes", "train_phenotypes", "train_trait", "train_covariates")
-_INDIVIDUAL = ("genotypes", "phenotypes", "covariates", "covariate_names", "categorical", "missing_codes", *_TRAINING)
+_TRAINING = ("train_genotypes", "train_phenotypes", "train_trait", "train_covariates", "train_keep")
+_INDIVIDUAL = (
+    "genotypes",
+    "keep",
+    "phenotypes",
+    "covariates",
+    "covariate_names",
+    "categorical",
+    "missing_codes",
+    *_TRAINING,
+)
 _SUMMARY = ("sumstats", "ld", "columns", "n", "cases", "controls", "chain")
 _INPUTS = (
     *("weights", "genotypes", "phenotypes", "covariates", "fasta", "sumstats", "ld", "chain", "replicate"),
-    *("train_genotypes", "train_phenotypes", "train_covariates"),
+    *("train_genotypes", "train_phenotypes", "train_covariates", "keep", "train_keep"),
 )
 _WRITES = ("results.tsv", "curves.tsv", "variants.tsv", "report.html", "figures")
 _NEED_PEOPLE: tuple[Test, ...] = ("nonlinear", *NETWORK_TESTS)
 
 
 @dataclass(frozen=True)
-class Twas:
+class Twas(Reported):
     """What :func:`twas` returns: the tables of its folder, and the content of ``run.json``."""
 
     results: pl.DataFrame
@@ -70,7 +80,7 @@ class Twas:
     record: dict[str, Any]
 
 
-@documented
+@public
 def twas(
     *,
     weights: WeightsInput,
@@ -80,6 +90,7 @@ def twas(
     sumstats: TableInput | None = None,
     ld: LdInput | None = None,
     out: File | None = None,
+    keep: TableInput | None = None,
     covariates: TablesInput | None = None,
     covariate_names: Names | None = None,
     categorical: Names | None = None,
@@ -90,6 +101,7 @@ def twas(
     train_phenotypes: TablesInput | None = None,
     train_trait: Names | None = None,
     train_covariates: TablesInput | None = None,
+    train_keep: TableInput | None = None,
     window: int = 100_000,
     columns: Names | None = None,
     n: float | None = None,
@@ -132,6 +144,8 @@ def twas(
         The columns to train on. Each gives its own p-value, and together they give one more.
     train_covariates
         Covariates of the training cohort. Every column is used.
+    train_keep
+        Train only on the people in this list.
     window
         How many bases around a gene the nonlinearity tests take additive effects from.
     impute
@@ -162,9 +176,11 @@ def twas(
         controls_variance = variance_control and _can_control_variance(models, arguments, account)
         if sumstats is None:
             adjustment = Covariates.of(arguments)
-            tested = CohortFiles(genotypes, listed(phenotypes), listed(trait), adjustment)
+            tested = CohortFiles(genotypes, keep, listed(phenotypes), listed(trait), adjustment)
             adjustment = Covariates(train_covariates, missing_codes=adjustment.missing_codes)
-            training = CohortFiles(train_genotypes, listed(train_phenotypes), listed(train_trait), adjustment)
+            training = CohortFiles(
+                train_genotypes, train_keep, listed(train_phenotypes), listed(train_trait), adjustment
+            )
             cohorts = tested, training if training.phenotypes else None
             findings = IndividualJob(*cohorts, trait_type, chosen, matching, window, as_published, seed, run).test(
                 models
@@ -183,6 +199,7 @@ def twas(
 
         rows = _control_variance(findings, h2, prevalence, account) if controls_variance else findings.rows
         rows = combine_methods(rows, cap_for(as_published)) if "combined" in chosen else rows
+        account.methods += chosen
         _account_for(rows, findings.models, account)
         results = (
             finish_results(rows)
@@ -200,11 +217,14 @@ def twas(
         run.write("variants.tsv", variants)
         if sumstats is None:
             run.write("curves.tsv", curves)
-        if run.output and report:
-            from grexkit.report.twas import write_twas_report
+        sections = run.report("TWAS report", _subtitle(results), lambda: reports.twas_sections(results, curves))
+    return Twas(results, curves, variants, account.dropped, run.record, findings=sections)
 
-            write_twas_report(run.output.staging, results, curves, run.record, account.dropped)
-    return Twas(results, curves, variants, account.dropped, run.record)
+
+def _subtitle(results: pl.DataFrame) -> str:
+    return " in ".join(
+        filter(None, (examples(results[name].drop_nulls().unique().sort()) for name in ("trait", "tissue")))
+    )
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:
@@ -296,6 +316,7 @@ def _control_variance(findings: Findings, h2: float | None, prevalence: float | 
     if not heritability:
         return rows
     rows = control_variance(rows, heritability)
+    account.methods.append("variance control")
     account.note("P-values are corrected for polygenic inflation; z_raw and p_raw are the uncorrected ones.")
     if n_uncorrected := len(rows.filter(pl.col("log_p").is_not_null(), pl.col("inflation").is_null(), test="linear")):
         account.warn(f"Models that have no phi, and stay uncorrected for polygenic inflation: {n_uncorrected:,}.")

@@ -22,6 +22,7 @@ from grexkit.workflows.inputs import GenotypesInput, TableInput, load_genotypes,
 from grexkit.workflows.recording import Run
 from grexkit.workflows.results import Findings, describe_models
 from grexkit.workflows.samples import Covariates, check_fit, load_traits, refuse_imputed
+from grexkit.workflows.selection import kept
 from grexkit.workflows.training_cohort import load_lessons
 
 
@@ -29,6 +30,7 @@ class CohortFiles(NamedTuple):
     """The options that describe a cohort. A training cohort without genotypes of its own is in the test cohort's."""
 
     genotypes: GenotypesInput | None
+    keep: TableInput | None
     phenotypes: Sequence[TableInput]
     traits: Sequence[str]
     covariates: Covariates
@@ -54,10 +56,13 @@ class IndividualJob:
         fits_curves = any(test in self.tests for test in NETWORK_TESTS)
         require(fits_curves or not training, "Only DeLIVR uses a training cohort. Add delivr to --tests.")
         everyone = load_genotypes(self.tested.genotypes or [], account)
-        cohort, outcomes = self._load_outcomes(everyone, split=fits_curves and not training)
+        cohort, outcomes = self._load_outcomes(
+            kept(everyone, self.tested.keep, account), split=fits_curves and not training
+        )
         cohorts, lessons = [cohort], []
         if training:
-            cohorts.append(load_genotypes(training.genotypes, account) if training.genotypes else everyone)
+            others = load_genotypes(training.genotypes, account) if training.genotypes else everyone
+            cohorts.append(kept(others, training.keep, account))
             traits = training.phenotypes, training.traits, self.tested.traits, self.trait_type
             lessons = load_lessons(cohorts[1], *traits, cohort.people, training.covariates, self.seed, account)
 
@@ -75,7 +80,7 @@ class IndividualJob:
 
     def _load_outcomes(self, cohort: Cohort, *, split: bool) -> tuple[Cohort, list[Outcome]]:
         """The people who can be tested, and the null models of their traits."""
-        account, (_, (phenotypes,), names, covariates) = self.run.account, self.tested
+        account, (_, _, (phenotypes,), names, covariates) = self.run.account, self.tested
         table = load_table(phenotypes, "phenotypes", IID)
         refuse_imputed(table, names)
         sample, traits = load_traits(cohort.people, table, names, self.trait_type, covariates, account)

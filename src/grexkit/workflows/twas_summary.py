@@ -53,7 +53,8 @@ class SummaryJob:
         tables = {name: pl.concat(getattr(part, name) for part in parts) for name in ("rows", "models", "variants")}
         return replace(parts[0], **tables)
 
-    def _test_panel(self, weights: Sequence[Weights], panel: Panel) -> Findings:
+    def design(self, weights: Sequence[Weights], panel: Panel) -> tuple[Alignment, summary_design.Design, Ints]:
+        """Bring the models and the GWAS onto a panel's rows. Also returns the rows that the models need."""
         account, gwas = self.run.account, self.gwas
         if panel.is_complete:
             panel.prefetch(np.arange(len(panel.variants)))
@@ -73,14 +74,18 @@ class SummaryJob:
         else:
             check, fill = not self.as_published, self.impute and not self.as_published
             design = summary_design.plan(alignment, panel, evidence, check=check, fill=fill, threads=self.run.threads)
+        return alignment, design, needed
+
+    def _test_panel(self, weights: Sequence[Weights], panel: Panel) -> Findings:
+        alignment, design, needed = self.design(weights, panel)
         analysis = SummaryAnalysis(alignment, design.models, design.table, panel, design.evidence, self.as_published)
         tests = describe_models(analysis.rows(self.tests), design.models, self.as_published).with_columns(
             trait=pl.lit(self.trait),
             n_effective=pl.col("n"),
             variance_kept=(pl.col("variance_kept") * pl.col("captured").fill_nan(0).clip(0, 1)).round(6),
         )
-        h2 = heritability_for_twas(evidence, panel, self.run) if self.estimate_h2 else None
-        variants = self._account_for_variants(alignment, design, panel, needed)
+        h2 = heritability_for_twas(design.evidence, panel, self.run) if self.estimate_h2 else None
+        variants = self.account_for_variants(alignment, design, panel, needed)
         return Findings(tests, design.models, variants, heritability={} if h2 is None else {self.trait: h2})
 
     def _as_fusion_sees(self, weights: Weights, panel: Panel) -> Weights:
@@ -90,7 +95,7 @@ class SummaryJob:
         self.run.account.drop("variant", unused, weights.source, "FUSION uses no indel, A/T or C/G variant")
         return replace(weights, entries=weights.entries.filter(summary_design.FUSION_USES))
 
-    def _account_for_variants(
+    def account_for_variants(
         self, alignment: Alignment, design: summary_design.Design, panel: Panel, needed: Ints
     ) -> pl.DataFrame:
         """Record the models' variants that have no z-score, and return ``variants.tsv``."""

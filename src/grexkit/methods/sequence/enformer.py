@@ -52,7 +52,9 @@ class Enformer:
         for level in self._levels:
             cells = torch.arange(len(kept[-1]) // 2, device=kept[0].device).split(_CELLS_AT_ONCE)
             compute = partial(level, kept[-1], cells[0][:0], kept[-1][:0])
-            kept.append(torch.cat(list(run_tasks(compute, cells, threads=self._threads, label="Reference"))))
+            kept.append(
+                torch.cat(list(run_tasks(compute, cells, threads=self._threads, label="Reference", local=True)))
+            )
         rows = torch.tensor(tracks, device=kept[0].device)
         return partial(self._predict, reference, kept, self._head.weight[rows], self._head.bias[rows])
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from grexkit.genetics.genotypes import Dosages, centre, summarise
+from grexkit.genetics.genotypes import Dosages, centre, centred_products, centred_squares, summarise
 from grexkit.genetics.qc import hardy_weinberg_p, prune
 from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.stats import elastic_net
@@ -76,6 +76,15 @@ def adjust_expression(expression: Floats, covariates: Floats) -> Floats | None:
         return None
     x = standardise(null.residuals)
     return np.array([x, standardise(null.adjust(x**2))])
+
+
+def marginal_tests(dosages: Dosages, expression: Floats, n_covariates: int) -> Floats:
+    """Each variant's z-score and standard error, shape (2, variants), for expression that is adjusted already."""
+    means = summarise(dosages).means
+    squares, products = centred_squares(dosages, means), centred_products(dosages, means, expression)
+    left = np.maximum(expression @ expression - products**2 / squares, 1e-12)
+    se = np.sqrt(left / (len(expression) - n_covariates - 1) / squares)
+    return np.array([products / squares / se, se])
 
 
 def filter_variants(dosages: Dosages, recipe: Recipe, *, autosomal: bool) -> Mask:

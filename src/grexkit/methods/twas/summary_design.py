@@ -117,7 +117,7 @@ def _impute_as_fusion(missing: Ints, known: Ints, z: Floats, panel: Panel) -> tu
 
 def _for_each(function: Callable[[int], Result], rows: Ints, threads: int, label: str) -> list[Result]:
     tasks = [rows[start : start + _VARIANTS_PER_TASK].tolist() for start in range(0, len(rows), _VARIANTS_PER_TASK)]
-    done = run_tasks(lambda task: [function(row) for row in task], tasks, threads=threads, label=label)
+    done = run_tasks(lambda task: [function(row) for row in task], tasks, threads=threads, label=label, local=True)
     return [result for results in done for result in results]
 
 

@@ -1,0 +1,28 @@
+"""Whether a trait and a gene's level share a causal variant, if each has at most one (Giambartolomei et al. 2014)."""
+
+import numpy as np
+from scipy import special
+
+from grexkit.methods.finemap.susie import log_bayes_factors
+from grexkit.runtime.arrays import Floats
+
+ONE_TRAIT, BOTH = 1e-4, 1e-5
+"""The prior chances that a variant is causal for a given one, and for both."""
+QUANTITATIVE_SD, LOG_ODDS_SD = 0.15, 0.2
+"""Of a causal allele's effect."""
+
+
+def colocalise(z: Floats, relative_variances: Floats) -> Floats:
+    """The posteriors of no effect, the first trait's alone, the second's alone, two variants, and one shared.
+
+    Both arrays have shape (2, variants). The second is the prior variance of each effect over its squared error.
+    """
+    first, second = log_bayes_factors(z, relative_variances)
+    one, other, shared = (special.logsumexp(factors) for factors in (first, second, first + second))
+    with np.errstate(divide="ignore"):
+        apart = one + other + np.log(-np.expm1(min(shared - one - other, 0)))
+    return np.asarray(
+        special.softmax(
+            np.log([1, ONE_TRAIT, ONE_TRAIT, ONE_TRAIT**2, BOTH]) + np.array([0, one, other, apart, shared])
+        )
+    )

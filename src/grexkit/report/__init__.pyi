@@ -1,0 +1,12 @@
+from .gwas import gwas_sections as gwas_sections
+from .imputation import comparison_sections as comparison_sections
+from .imputation import ls_sections as ls_sections
+from .pathways import pathway_sections as pathway_sections
+from .prs import fit_sections as fit_sections
+from .prs import score_sections as score_sections
+from .qc import qc_sections as qc_sections
+from .sequence import association_sections as association_sections
+from .sequence_bins import enrichment_sections as enrichment_sections
+from .study import study_sections as study_sections
+from .twas import twas_sections as twas_sections
+from .finemap import finemap_sections as finemap_sections

@@ -1,0 +1,44 @@
+"""A locus: the GWAS before and after conditioning, each variable's probability, and the genes."""
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from grexkit.report.figures.style import INK, LIGHT_GREY, PAGE_WIDTH, PALETTE, Margins, house_style, panel_grid
+from grexkit.report.formats import shorten
+from grexkit.stats.pvalues import normal_log_p
+
+MOST_GENES = 6
+
+
+@house_style()
+def draw_locus(title: str, variants: pl.DataFrame, genes: pl.DataFrame) -> Figure:
+    """From ``position z z_conditional pip`` of variants, and ``label start end anchor gene_pip``, best first."""
+    margins = Margins(left=1.1, right=0.2, bottom=0.42, top=0.25)
+    figure, (gwas, chances, bodies) = panel_grid(
+        3, (PAGE_WIDTH - margins.left - margins.right, 0.95), margins, gap=0.14
+    )
+    x, dots = variants["position"].to_numpy() / 1e6, {"markersize": 2.5, "rasterized": len(variants) > 500}
+    for name, colour, label in (("z", LIGHT_GREY, "GWAS"), ("z_conditional", PALETTE[0], "given the joint genes")):
+        gwas.plot(x, -normal_log_p(variants[name].to_numpy()) / np.log(10), "o", color=colour, label=label, **dots)  # type: ignore[arg-type]
+    gwas.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, markerscale=2, handletextpad=0.1, borderpad=0)
+    gwas.set(title=shorten(title, 50), ylabel="-log10 P")
+    chances.plot(x, variants["pip"], "o", color=INK, **dots)  # type: ignore[arg-type]
+    chances.plot(genes["anchor"] / 1e6, genes["gene_pip"], "D", color=PALETTE[1], markersize=4.5)
+    chances.set(ylabel="Probability", ylim=(-0.07, 1.07))
+    shown = genes.head(MOST_GENES).with_columns(pl.coalesce(name, "anchor") / 1e6 for name in ("start", "end"))
+    for row, (start, end) in enumerate(shown["start", "end"].rows()):
+        bodies.plot([start, end], [row, row], "s-", color=PALETTE[1], linewidth=3, markersize=3)
+    names = [f"{shorten(label, 13)}  {pip:.2f}" for label, pip in shown["label", "gene_pip"].rows()]
+    bodies.set_yticks(range(len(shown)), names, fontsize=6.5)
+    bodies.set(ylim=(max(len(shown), 3) - 0.4, -0.6), xlabel="Position (Mb)")
+    limits = (
+        min(axes.get_xlim()[0] for axes in (gwas, bodies)[: 1 + bool(names)]),
+        max(axes.get_xlim()[1] for axes in (gwas, bodies)[: 1 + bool(names)]),
+    )
+    for axes in (gwas, chances, bodies):
+        axes.set_xlim(limits)
+        axes.xaxis.set_major_locator(MaxNLocator(6))
+        axes.tick_params(labelbottom=axes is bodies)
+    return figure

@@ -1,0 +1,222 @@
+"""``grexkit finemap``."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from grexkit import report as reports
+from grexkit.genetics.genes import unversioned
+from grexkit.genetics.panel import GenotypePanel, Panel
+from grexkit.genetics.people import shuffled_ranks
+from grexkit.genetics.variants import VARIANT
+from grexkit.io.people_tables import IID, TraitType
+from grexkit.io.sumstats_writer import as_gwas_ssf
+from grexkit.runtime.account import Account
+from grexkit.workflows.finemap_coloc import colocalise_genes, load_qtl
+from grexkit.workflows.finemap_genome import MISMATCH, UNSETTLED, Genome
+from grexkit.workflows.gwas import trait_statistics
+from grexkit.workflows.gwas_input import GwasOptions, load_sumstats, trait_name
+from grexkit.workflows.inputs import (
+    File,
+    GenotypesInput,
+    MatchOn,
+    Names,
+    TableInput,
+    TablesInput,
+    WeightsInput,
+    listed,
+    load_matching,
+    load_table,
+    load_weights,
+    model_names,
+    require,
+)
+from grexkit.workflows.options import public
+from grexkit.workflows.panels import LdInput, load_panel
+from grexkit.workflows.recording import Reported, Run, recorded
+from grexkit.workflows.samples import Covariates, load_null, refuse_imputed
+from grexkit.workflows.selection import load_kept
+from grexkit.workflows.twas_summary import SummaryJob
+
+PEOPLE_FOR_LD = 10_000
+
+_IN_PEOPLE = ("genotypes", "phenotypes", "keep", "covariates", "covariate_names", "categorical", "missing_codes")
+_SUMMARY = ("sumstats", "ld", "columns", "n", "cases", "controls", "chain")
+_INPUTS = (
+    "weights",
+    "sumstats",
+    "ld",
+    "genotypes",
+    "phenotypes",
+    "keep",
+    "covariates",
+    "qtl",
+    "priors",
+    "chain",
+    "fasta",
+)
+_TABLES = ("results", "variants", "loci", "priors")
+_COLUMNS = (
+    *("gene", "tissue", "locus", "pip", "p_conditional", "gene_pip", "credible_set", "joint", "z", "p", "neg_log10_p"),
+    *("z_conditional", "^coloc_.*$", "status", "symbol", "chromosome", "position", "start", "end", "anchor"),
+)
+_MISMATCHED_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Finemap(Reported):
+    """What :func:`finemap` returns: the tables of its folder, and the content of ``run.json``."""
+
+    results: pl.DataFrame
+    variants: pl.DataFrame
+    loci: pl.DataFrame
+    priors: pl.DataFrame
+    dropped: pl.DataFrame
+    record: dict[str, Any]
+
+
+@public
+def finemap(
+    *,
+    weights: WeightsInput,
+    sumstats: TableInput | None = None,
+    ld: LdInput | None = None,
+    genotypes: GenotypesInput | None = None,
+    phenotypes: TableInput | None = None,
+    trait: str | None = None,
+    out: File | None = None,
+    keep: TableInput | None = None,
+    covariates: TablesInput | None = None,
+    covariate_names: Names | None = None,
+    categorical: Names | None = None,
+    missing_codes: Names | None = None,
+    trait_type: TraitType = "auto",
+    qtl: TablesInput | None = None,
+    priors: TableInput | None = None,
+    max_effects: int = 10,
+    columns: Names | None = None,
+    n: float | None = None,
+    cases: int | None = None,
+    controls: int | None = None,
+    chain: File | None = None,
+    match_on: MatchOn = "auto",
+    min_overlap: float = 0.2,
+    fasta: File | None = None,
+    report: bool = True,
+    threads: int | None = None,
+    force: bool = False,
+) -> Finemap:
+    """Find the likely causal genes: those of every tissue compete with each other and with the variants around them.
+
+    Give --sumstats and --ld, or else --genotypes, --phenotypes and --trait. The priors are learnt from all loci, so
+    give the whole genome.
+
+    Parameters
+    ----------
+    trait
+        The column to test; or a name for the GWAS's trait.
+    qtl
+        QTL statistics of all the variants around each gene, for colocalisation. With several tissues, each file's name
+        must hold its tissue's. By default, those that train kept.
+    priors
+        The priors.tsv of another run, to use in place of estimates.
+    max_effects
+        The most causal genes and variants that a locus may have. With 1, the LD between variants is not used.
+    """
+    arguments = dict(locals())
+    _check_options(arguments)
+    with recorded(
+        "finemap", arguments, inputs=_INPUTS, writes=(*(f"{name}.tsv" for name in _TABLES), "report.html", "figures")
+    ) as run:
+        account, matching = run.account, load_matching(match_on, min_overlap, fasta, False)
+        given, models = None if priors is None else _load_priors(priors), load_weights(weights, account)
+        source, panel = (
+            _test_variants(arguments, run) if sumstats is None else (sumstats, load_panel(ld or [], account))
+        )
+        near = pl.concat([panel.variants.select(*VARIANT), *(one.entries.select(*VARIANT) for one in models)])
+        gwas = load_sumstats(source, GwasOptions(listed(columns), n, cases, controls, chain), account, near=near)
+        job = SummaryJob(gwas, trait or trait_name(source), (), matching, True, False, False, run)
+        alignment, design, needed = job.design(models, panel)
+        job.account_for_variants(alignment, design, panel, needed)
+        genes, variants, loci, learnt = Genome.of(design, panel, run).fine_map(given, max_effects)
+
+        genes = genes.with_columns(key=unversioned(pl.col("gene")))
+        statistics = load_qtl(listed(qtl), models, genes.drop_nulls("locus"), account)
+        if len(shared := colocalise_genes(statistics, gwas, design.evidence, panel, matching, account)):
+            account.methods.append("coloc")
+            genes = genes.join(shared, on=["key", "tissue"], how="left", maintain_order="left")
+        _account_for(genes, loci, gwas.source, panel.source, account)
+        tables = (
+            genes.select(_COLUMNS),
+            variants.select("locus", *VARIANT, "z", "z_conditional", "pip", "credible_set"),
+            loci,
+            learnt,
+        )
+        for name, table in zip(_TABLES, tables, strict=True):
+            run.write(f"{name}.tsv", table)
+        sections = run.report("Fine-mapping report", job.trait, lambda: reports.finemap_sections(*tables))
+    return Finemap(*tables, account.dropped, run.record, findings=sections)
+
+
+def _check_options(arguments: Mapping[str, Any]) -> None:
+    in_people, summary = ([name for name in names if listed(arguments[name])] for names in (_IN_PEOPLE, _SUMMARY))
+    needed = ("sumstats", "ld") if summary else ("genotypes", "phenotypes", "trait")
+    require(
+        not (in_people and summary) and all(listed(arguments[name]) for name in needed),
+        "Give --sumstats and --ld, or else --genotypes, --phenotypes and --trait, and no option of the other kind.",
+    )
+    require(1 <= arguments["max_effects"] <= 30, "--max-effects must be from 1 to 30.")
+
+
+def _load_priors(source: TableInput) -> pl.DataFrame:
+    table = load_table(source, "priors", ("group", "odds"))
+    given = pl.DataFrame(
+        {
+            "group": table.text(table.require("group")),
+            **{name: table.numbers(table.require(name)) for name in ("odds", "variance")},
+        }
+    )
+    require(given["group"].is_unique().all(), f"{table.source} has a group twice. Keep one row of each.")
+    return given
+
+
+def _test_variants(options: Mapping[str, Any], run: Run) -> tuple[pl.DataFrame, Panel]:
+    """The cohort's own GWAS and LD."""
+    cohort, table = (
+        load_kept(options["genotypes"], options["keep"], run.account),
+        load_table(options["phenotypes"], "phenotypes", IID),
+    )
+    refuse_imputed(table, [options["trait"]])
+    people, outcome, null = load_null(
+        cohort, table, options["trait"], options["trait_type"], Covariates.of(options), run.account
+    )
+    cohort = cohort.subset(people)
+    statistics = trait_statistics(cohort, np.arange(len(cohort.variants)), outcome, null, run, resume=True)
+    return as_gwas_ssf(statistics), GenotypePanel(
+        cohort.subset(np.flatnonzero(shuffled_ranks(cohort.people.ids, 0) < PEOPLE_FOR_LD))
+    )
+
+
+def _account_for(genes: pl.DataFrame, loci: pl.DataFrame, gwas: str, panel: str, account: Account) -> None:
+    lost = genes.with_columns(name=model_names(genes)).filter(pl.col("pip").is_null())
+    account.drop("gene", lost["name"], "the weights", lost["status"])
+    account.count("Models fine-mapped", genes["pip"].count())
+    account.count("Loci", len(loci))
+    account.count("Genes with a probability above 0.8", genes.filter(pl.col("gene_pip") > 0.8).n_unique("key"))
+    n_checked, (n_mismatched, n_unsettled) = (
+        len(loci.filter(pl.col("n_checked") >= 3)),
+        (len(loci.filter(status=one)) for one in (MISMATCH, UNSETTLED)),
+    )
+    if n_mismatched > max(_MISMATCHED_SHARE * n_checked, 1):
+        account.warn(
+            f"{panel} does not match {gwas}: at {n_mismatched:,} of the {n_checked:,} loci that could be checked, "
+            "z-scores do not follow its LD. No probability here can be trusted. Use a panel of the GWAS's ancestry."
+        )
+    elif n_mismatched or n_unsettled:
+        account.warn(
+            f"Loci fitted with one effect, since the LD of {panel} does not explain their z-scores: "
+            f"{n_mismatched + n_unsettled:,}."
+        )

@@ -1,0 +1,150 @@
+"""``grexkit run``."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from grexkit import report as reports
+from grexkit.runtime.account import logger, quietly
+from grexkit.runtime.cluster import current_cluster, on_cluster
+from grexkit.runtime.errors import InputError
+from grexkit.runtime.output import RECORD
+from grexkit.runtime.resources import has_memory_limit, memory_allowed, memory_limit
+from grexkit.workflows.inputs import File
+from grexkit.workflows.options import public
+from grexkit.workflows.recording import Reported, is_current, recorded
+from grexkit.workflows.study_costs import estimate, sizes_made
+from grexkit.workflows.study_evidence import gather_evidence, read_record
+from grexkit.workflows.study_inputs import Inspector, blamed_on, check_present
+from grexkit.workflows.study_plan import Step, Study, load_study
+
+_WRITES = ("evidence.tsv", "steps.tsv", "report.html", "figures")
+_MARK = ".study"
+"""In a folder whose results a study made, and may therefore replace."""
+
+
+@dataclass(frozen=True)
+class StudyResult(Reported):
+    """What :func:`run` returns. After a dry run, ``steps`` holds the estimates, and the rest is None."""
+
+    steps: pl.DataFrame
+    folder: Path | None = None
+    evidence: pl.DataFrame | None = None
+    record: dict[str, Any] | None = None
+
+
+@public
+def run(
+    study: File, /, *, out: File | None = None, dry_run: bool = False, threads: int | None = None, force: bool = False
+) -> StudyResult:
+    """Run a study file's analyses that are new or whose inputs have changed, and join their evidence in one report.
+
+    Parameters
+    ----------
+    study
+        A TOML file of cohorts, GWAS, weights and analyses. Options given here replace its settings.
+    out
+        The folder to write to, in which each analysis gets its own; by default, the file's out, or else its name.
+    dry_run
+        Only check every input, and estimate each analysis's time and memory.
+    force
+        Replace results that no study made.
+    """
+    plan = load_study(Path(study), None if out is None else Path(out))
+    folder, threads = plan.settings["out"], plan.settings.get("threads") if threads is None else threads
+    with _resources(plan, Path(study).name):
+        if dry_run:
+            return StudyResult(_estimates(plan), findings=list)
+        _pending(plan)
+        arguments = {"study": study, "out": folder, "threads": threads, "force": force or (folder / _MARK).exists()}
+        with recorded("run", arguments, inputs=("study",), writes=_WRITES) as whole:
+            assert whole.output is not None
+            (folder / _MARK).touch()
+            for path in whole.output.replaces:  # they would pass for a summary of whatever the steps now hold
+                path.unlink()
+            states = [(step.name, step.command, _bring_up_to_date(step, threads, force)) for step in plan.steps]
+            steps, evidence = (
+                pl.DataFrame(states, ["analysis", "command", "state"], orient="row"),
+                gather_evidence(plan.steps),
+            )
+            records = {step.name: read_record(step) for step in plan.steps}
+            for name, record in records.items():
+                whole.account.warnings += [f"{name}: {warning}" for warning in record["warnings"]]
+            whole.write("steps.tsv", steps)
+            whole.write("evidence.tsv", evidence)
+            inputs = [path for record in records.values() for paths in record["inputs"].values() for path in paths]
+            whole.inputs["of the analyses"] = list(dict.fromkeys(inputs))
+            findings = whole.report(
+                plan.settings["title"], "A grexkit study", lambda: reports.study_sections(evidence, records)
+            )
+    return StudyResult(steps, folder, evidence, whole.record, findings=findings)
+
+
+def _resources(plan: Study, source: str) -> ExitStack:
+    """The file's memory and cluster, unless the caller has set their own."""
+    with ExitStack() as stack:
+        with blamed_on(f"{source}: memory"):
+            stack.enter_context(memory_limit(None if has_memory_limit() else plan.settings.get("memory")))
+        with blamed_on(f"{source}: cluster"):
+            if not current_cluster():
+                stack.enter_context(on_cluster(plan.settings.get("cluster"), plan.settings["cluster_options"]))
+        return stack.pop_all()
+
+
+def _pending(plan: Study) -> set[str]:
+    """Check every step's options and that its files exist. Returns those that may have to run."""
+    pending: set[str] = set()
+    for step in plan.steps:
+        check_present(step, pending)
+        with blamed_on(f"analyses.{step.name}"), quietly():
+            waits = pending.intersection(step.needs.values())
+            if (waits and step.command == "convert") or not is_current(step.function, step.options) or waits:
+                pending.add(step.name)
+    return pending
+
+
+def _bring_up_to_date(step: Step, threads: int | None, force: bool) -> str:
+    check_present(step, set())
+    folder: Path = step.options["out"]
+    with blamed_on(f"analyses.{step.name}"):
+        with quietly():
+            is_done = is_current(step.function, step.options)
+        logger.info("== %s: %s", step.name, "up to date" if is_done else f"running {step.command}")
+        if is_done:
+            return "reused"
+        if not folder.exists() or not any(path.name[0] != "." for path in folder.iterdir()):
+            folder.mkdir(exist_ok=True)
+            (folder / _MARK).touch()
+        if (folder / RECORD).exists() and not (force or (folder / _MARK).exists()):
+            raise InputError(f"{folder} holds results that no study made. Rename the analysis, or add --force.")
+        step.function(**step.options, threads=threads, force=force or (folder / _MARK).exists())
+        (folder / _MARK).touch()
+    return "ran"
+
+
+def _estimates(plan: Study) -> pl.DataFrame:
+    """``analysis command state cpu_minutes gigabytes``."""
+    pending, inspector, rows = _pending(plan), Inspector(), []
+    made: dict[str, dict[str, float]] = {}
+    for step in plan.steps:
+        waits = sorted(pending.intersection(step.needs.values()))
+        with quietly():
+            sizes = {name: size for other in waits for name, size in made[other].items()}
+            sizes |= inspector.sizes(step, check_present(step, pending))
+        made[step.name], cost = sizes_made(step, sizes), estimate(step, sizes)
+        state = "up to date" if step.name not in pending else f"after {', '.join(waits)}" if waits else "ready"
+        rows.append((step.name, step.command, state, cost.seconds / 60 * (step.name in pending), cost.gigabytes))
+        logger.info(
+            "%s: %s%s",
+            step.name,
+            state,
+            f"; about {rows[-1][3]:,.1f} CPU minutes and {cost.gigabytes:.1f} GB" * (step.name in pending),
+        )
+        if step.name in pending and cost.gigabytes * 1e9 > memory_allowed():
+            logger.warning("%s may need more than the %.1f GB allowed.", step.name, memory_allowed() / 1e9)
+    table = pl.DataFrame(rows, ["analysis", "command", "state", "cpu_minutes", "gigabytes"], orient="row")
+    logger.info("The inputs that exist pass. In all, about %s CPU minutes.", f"{table['cpu_minutes'].sum():,.1f}")
+    return table

@@ -1,0 +1,133 @@
+"""Join what a study's steps found, gene by gene."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from grexkit.genetics.genes import unversioned
+from grexkit.methods.pathways.strata import BY_SCORE
+from grexkit.methods.sequence.cross_validation import ALL_GENES
+from grexkit.methods.twas.catalogue import NONLINEARITY_TESTS
+from grexkit.runtime.output import RECORD
+from grexkit.workflows.study_plan import Step
+
+LEVEL, LIKELY = 0.05, 0.8
+_SCHEMA = pl.Schema(
+    dict.fromkeys(("gene", "symbol", "analysis", "evidence", "trait", "statistic"), pl.String())
+    | {"value": pl.Float64(), "hit": pl.Boolean(), "detail": pl.String()}
+)
+_IS_SMALL = pl.col("value") <= LEVEL
+
+
+def read_record(step: Step) -> dict[str, Any]:
+    """A finished step's ``run.json``."""
+    return dict(json.loads((step.options["out"] / RECORD).read_text()))
+
+
+def gather_evidence(steps: Sequence[Step]) -> pl.DataFrame:
+    """Each gene's best row for each analysis, kind of evidence and trait. A known symbol becomes its ID."""
+    parts = [
+        part.with_columns(analysis=pl.lit(step.name))
+        for step in steps
+        if step.command in _READERS
+        for part in _READERS[step.command](step.options["out"], step.options.get("trait"))
+    ]
+    rows = (
+        pl.concat([pl.DataFrame(schema=_SCHEMA), *parts], how="diagonal_relaxed")
+        .select(_SCHEMA.names())
+        .drop_nulls("value")
+    )
+    rows = rows.with_columns(gene=unversioned(pl.col("gene")))
+    named = (
+        rows.drop_nulls("symbol")
+        .select(own="gene", key=pl.col("symbol").str.to_uppercase())
+        .unique()
+        .unique("key", keep="none")
+    )
+    rows = rows.join(
+        named, left_on=pl.col("gene").str.to_uppercase(), right_on="key", how="left", maintain_order="left"
+    )
+    rows = (
+        rows.with_columns(gene=pl.coalesce("own", "gene"))
+        .with_columns(pl.min("symbol").over("gene"))
+        .select(_SCHEMA.names())
+    )
+    strength = pl.when(statistic="pip").then(-pl.col("value")).otherwise("value")
+    key = ["gene", "analysis", "evidence", "trait"]
+    return rows.sort(*key, strength, "detail").unique(key, keep="first", maintain_order=True)
+
+
+def _read(path: Path) -> pl.LazyFrame:
+    return pl.scan_csv(path, separator="\t", null_values="NA", infer_schema=False, glob=False)
+
+
+def _rows(table: pl.LazyFrame, evidence: str, column: str, hit: pl.Expr = _IS_SMALL, *details: str) -> pl.DataFrame:
+    detail = pl.concat_str(*details, separator=", ", ignore_nulls=True) if details else pl.lit(None, pl.String)
+    table = table.with_columns(
+        evidence=pl.lit(evidence), statistic=pl.lit(column), value=pl.col(column).cast(pl.Float64), detail=detail
+    )
+    return table.select("^(gene|symbol|trait)$", "evidence", "statistic", "value", "detail", hit=hit).collect()
+
+
+def _of_twas(folder: Path, _: Any) -> Iterator[pl.DataFrame]:
+    """The best of a gene's tests is allowed for their number, as well as for the genes and tissues."""
+    results, test = _read(folder / "results.tsv").drop_nulls("bonferroni"), pl.col("test")
+    kinds = {
+        "nonlinearity": test.is_in(NONLINEARITY_TESTS),
+        "pleiotropy": test == "tede",
+        "despite pleiotropy": test.is_in(["lme", "lme0"]),
+    }
+    for name, is_own in ({"association": ~pl.any_horizontal(kinds.values())} | kinds).items():
+        n_analyses = pl.struct("test", "trained_on", "model").n_unique().over("trait")
+        own = results.filter(is_own).with_columns((pl.col("bonferroni").cast(pl.Float64) * n_analyses).clip(0, 1))
+        yield _rows(own, name, "bonferroni", _IS_SMALL, "test", "tissue")
+
+
+def _of_finemap(folder: Path, trait: Any) -> Iterator[pl.DataFrame]:
+    results = (
+        _read(folder / "results.tsv").with_columns(trait=pl.lit(trait, pl.String)).sort(pl.col("pip").cast(pl.Float64))
+    )
+    best = results.unique("gene", keep="last", maintain_order=True).with_columns(pip="gene_pip")
+    yield _rows(best, "fine-mapping", "pip", pl.col("value") > LIKELY, "tissue")
+
+
+def _of_pathways(folder: Path, trait: Any) -> Iterator[pl.DataFrame]:
+    """The leading genes of the hits, less those of comparisons that only describe the score."""
+    hits = _read(folder / "results.tsv").filter(~pl.col("stratum").is_in(BY_SCORE), hit="true")
+    genes = hits.with_columns(gene=pl.col("leading_genes").str.split(","), trait=pl.lit(trait, pl.String)).explode(
+        "gene"
+    )
+    yield _rows(
+        genes.with_columns(pl.col("gene").str.strip_chars()).drop_nulls("gene"),
+        "leads a pathway",
+        "fdr",
+        pl.lit(True),
+        "gene_set",
+        "stratum",
+    )
+
+
+def _of_prediction(folder: Path, _: Any) -> Iterator[pl.DataFrame]:
+    gains = _read(folder / "differences.tsv").filter(pl.col("gene") != ALL_GENES).with_columns(predicted="trait")
+    if "region" in gains.collect_schema():
+        gains = gains.with_columns(
+            trait=pl.when(pl.col("region").is_null()).then("trait").otherwise(pl.lit("the brain"))
+        )
+    yield _rows(gains, "sequence prediction", "p_familywise", _IS_SMALL, "predicted")
+
+
+def _of_features(folder: Path, trait: Any) -> Iterator[pl.DataFrame]:
+    best = _read(folder / "results.tsv").group_by("gene").agg(pl.col("p_familywise").cast(pl.Float64).min())
+    yield _rows(best.with_columns(trait=pl.lit(trait)), "sequence features", "p_familywise")
+
+
+_READERS: dict[str, Callable[[Path, Any], Iterator[pl.DataFrame]]] = {
+    "twas": _of_twas,
+    "finemap": _of_finemap,
+    "pathways": _of_pathways,
+    "sequence associate": _of_prediction,
+    "sequence enrich": _of_features,
+}

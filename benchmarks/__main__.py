@@ -27,6 +27,9 @@ NAMES = (
     "whole_pathways",
     "enformer",
     "whole_sequence",
+    "susie",
+    "whole_finemap",
+    "scaling",
 )
 
 

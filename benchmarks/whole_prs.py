@@ -10,7 +10,9 @@ N_VARIANTS, N_PANEL, N_GWAS, H2, CAUSAL_SHARE = 1_100_000, 2_000, 400_000, 0.3, 
 CM_PER_VARIANT = 0.0032  # 3,500 cM in all
 
 
-def run(folder):
+def write_genome(folder):
+    """A panel and ``gwas.tsv``, unless an earlier run has written them."""
+    folder.mkdir(exist_ok=True)
     rng, effects = np.random.default_rng(0), []
 
     def with_gwas(blocks):
@@ -31,6 +33,11 @@ def run(folder):
         beta, se = np.hstack(effects)
         gwas = with_map(prefix, CM_PER_VARIANT, n_chromosomes=22).drop("cm").with_columns(beta=beta, se=se, n=N_GWAS)
         gwas.with_columns(pl.col("beta", "se").round(8)).write_csv(folder / "gwas.tsv", separator="\t")
+    return prefix
+
+
+def run(folder):
+    prefix = write_genome(folder)
     cost = command("prs", sumstats=folder / "gwas.tsv", ld=prefix, chains=30, out=folder / "ours", threads=2)
     chains = pl.read_csv(folder / "ours/chains.tsv", separator="\t", null_values="NA").filter(status="kept")
     found = f"h² {chains['h2'].mean():.3f} and causal share {chains['p'].mean():.4f}, of {H2} and {CAUSAL_SHARE}"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import grexkit
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -28,3 +30,11 @@ def test_examples_run(page, tmp_path):
 def test_links_resolve(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.stem)
+def test_example_studies_find_something(path, tmp_path):
+    if "sequence" in path.stem:
+        pytest.importorskip("enformer_pytorch")
+    done = grexkit.run(path, out=tmp_path)
+    assert done.evidence["hit"].any()

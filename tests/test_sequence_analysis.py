@@ -50,7 +50,7 @@ def test_the_svm_matches_scikit_learn():
 def test_local_components_match_scikit_learn(regulated):
     stored = grexkit.read_features(regulated.folder / "features")
     people, is_fitted = np.argsort(stored.people.ids["IID"].to_numpy()), np.arange(150) < 100
-    ours = local_components(stored.windows(0), people, [is_fitted], 1, "mean")[0]
+    ours = local_components(stored.windows(0), people, [is_fitted], 1, "mean")[0][:, :, 0, 0]
     features = differences(stored.folder).mean(axis=1)
     assert (ours.std(axis=0) > 0).sum() > 5
     for scores, own in zip(ours.T, features.transpose(1, 0, 2), strict=True):

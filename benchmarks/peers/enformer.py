@@ -15,6 +15,8 @@ network = enformer_pytorch.Enformer.from_hparams(use_tf_gamma=True).eval().requi
 for name, values in network.named_parameters():
     if "to_out.weight" in name:  # they start at zero, which would hide attention
         values.normal_(0, 0.01)
+    elif name.startswith(("stem", "conv_tower")) and values.dim() == 3:  # as they start, a variant's effect dies out
+        values.mul_(2.2)
 network.save_pretrained(folder / "model", safe_serialization=False)
 predictions = []
 for sequence in np.load(folder / "sequences.npy"):

@@ -2,6 +2,7 @@
 
 from verification.studies import (
     binary,
+    finemap,
     gwas,
     imputation,
     ld,
@@ -30,4 +31,5 @@ STUDIES = {
     "overlap": overlap.run,
     "pathways": pathways.run,
     "sequence": sequence.run,
+    "finemap": finemap.run,
 }

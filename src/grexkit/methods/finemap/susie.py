@@ -123,7 +123,8 @@ def _spread(correlation: Floats, alpha: Floats, means: Floats, noise: float, fit
     """What one effect adds to every z-score, and the variance of the error in that."""
     fitted[:], size = 0, 0.0
     for j in range(len(alpha)):
-        if abs(effect := alpha[j] * means[j]) > _NEGLIGIBLE:
+        effect = alpha[j] * means[j]
+        if abs(effect) > _NEGLIGIBLE:
             size += abs(effect)
             for i in range(len(fitted)):
                 fitted[i] += effect * correlation[j, i]

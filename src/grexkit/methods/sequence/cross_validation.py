@@ -72,14 +72,15 @@ class CrossValidation:
         found: dict[str, Floats] = {}
         is_fitted = [folds != fold for _, folds, fold in self._splits()]
         kinds = {one.binary for one in (*self.outcomes, *self.imputable)}
-        reduced = {
-            one: local_components(windows, self.people, is_fitted, *one)
-            for one in {self.reductions[kind] for kind in kinds}
-        }
+        most = {how: count for count, how in sorted(self.reductions[kind] for kind in kinds)}
+        reduced = {how: local_components(windows, self.people, is_fitted, count, how) for how, count in most.items()}
         firsts = np.unique(np.concatenate([window.sites for window in windows]), return_index=True)[1]
         genotypes = np.hstack([window.genotypes[self.people] for window in windows])[:, firsts].astype(np.float32)
         for number, (_, folds, fold) in enumerate(self._splits()):
-            by_kind = {kind: _varying(reduced[self.reductions[kind]][number], is_fitted[number]) for kind in kinds}
+            by_kind = {}
+            for kind in kinds:
+                count, how = self.reductions[kind]
+                by_kind[kind] = _varying(reduced[how][number][..., :count].reshape(len(folds), -1), is_fitted[number])
             calls, sets = _varying(genotypes, is_fitted[number]), []
             for kind in (False, True):
                 sets.append(

@@ -18,7 +18,7 @@ _NULL = 1e-5  # of the bin's largest eigenvalue: half precision leaves less than
 def local_components(
     windows: Sequence[Window], people: Ints, fitted: Sequence[Mask], count: int, how: Aggregation
 ) -> list[Floats]:
-    """For each set of ``fitted`` people, everyone's scores on its components; shape (people, bins * components).
+    """For each set of ``fitted`` people, everyone's scores on its components; shape (people, bins, sides, components).
 
     Features are centred and not scaled. Components that the fitted people do not vary in are 0.
     """
@@ -31,8 +31,8 @@ def local_components(
                 scores, axes = zip(*(_project(one, is_fitted, count) for one in inputs), strict=True)
                 if how == "mean-difference":
                     scores += (np.abs((first - second) / 2 @ axes[0]),)
-                joined = (scores[0] + scores[1]) / 2 if how == "separate-mean" else np.concatenate(scores, axis=2)
-                part.append(joined.transpose(1, 0, 2).reshape(len(people), -1))
+                sides = [(scores[0] + scores[1]) / 2] if how == "separate-mean" else scores
+                part.append(np.transpose(sides, (2, 1, 0, 3)))
     return [np.hstack(part) for part in parts]
 
 

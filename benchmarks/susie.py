@@ -5,7 +5,7 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import PEER_SCRIPTS, location, measure, reported
+from benchmarks.timing import PEER_SCRIPTS, Ours, Row, location, measure, reported
 from grexkit.methods.finemap.susie import fit_effects
 from grexkit.methods.simulate import draw_region
 
@@ -35,4 +35,4 @@ def run(folder):
         theirs = np.mean(reported(cost))
         gap = max(np.abs(fit.pip - np.fromfile(folder / f"{k}.pip")).max() for k, fit in enumerate(fits))
         job = f"{EFFECTS} single effects among {len(z):,} variables, with credible sets"
-        yield f"| {job} | `susie_rss`: {1000 * theirs:.0f} ms | | {1000 * ours:.1f} ms, {theirs / ours:.0f}\N{MULTIPLICATION SIGN} | probabilities differ by {gap:.0e} |"
+        yield Row(job, "`susie_rss`", theirs, Ours(None, ours), f"probabilities differ by {gap:.0e}")

@@ -58,7 +58,7 @@ class Row(NamedTuple):
     check: str
 
     def __str__(self):
-        ours = (f"{_seconds(cost)}, {_times(self.theirs / cost)}" for cost in self.ours)
+        ours = (f"{_seconds(cost)}, {_times(self.theirs / cost)}" if cost else "" for cost in self.ours)
         return f"| {self.job} | {self.peer}: {_seconds(self.theirs)} | {' | '.join(ours)} | {self.check} |"
 
 

@@ -70,7 +70,7 @@ def test_susier_and_coloc_agree(locus, tmp_path):
     code = """
     d <- unname(as.matrix(read.table("in"))); p <- nrow(d)
     fit <- susieR::susie_rss(d[, 1], d[, -(1:3)], L = 3, prior_variance = 50, estimate_prior_variance = FALSE,
-                             null_weight = 1 / (1 + p * 0.001), tol = 1e-9)
+                             null_weight = 1 / (1 + p * 0.001), tol = -Inf, max_iter = 200)
     one <- function(k, ...) list(beta = d[, k] * d[, 3], varbeta = d[, 3]^2, snp = as.character(1:p), ...)
     shared <- coloc::coloc.abf(one(1, type = "cc"), one(2, type = "quant", sdY = 1))$summary[-1]
     write(c(shared, fit$pip, 1:p %in% unlist(fit$sets$cs)), "out", ncolumns = 1)
@@ -105,7 +105,7 @@ def test_genes_and_their_joint_tests_match_regressions(locus):
 
 
 def test_priors_are_recovered():
-    rng, groups = np.random.default_rng(0), np.tile([0] * 95 + [1] * 3 + [2] * 2, 6000)
+    rng, groups = np.random.default_rng(0), np.tile([0] * 95 + [1] * 3 + [2] * 2, 24_000)
     odds, variances = np.array([5e-4, 2e-2, 5e-3]), np.array([30, 80, 80])
     z = rng.normal(0, np.sqrt(1 + variances[groups] * (rng.random(len(groups)) < odds[groups])))
     priors = estimate_priors(z, groups, np.arange(len(z)) // 100)
@@ -130,6 +130,7 @@ def simulated(tmp_path_factory):
 def test_the_planted_genes_are_named_and_few_loci_are_said_to_be_few(simulated, tmp_path):
     folder, _, causal, done = simulated
     assert set(done.results.filter(pl.col("gene_pip") > 0.8)["gene"]) == causal
+    assert set(done.results.filter("joint")["gene"]) == causal
     assert any("too few loci to estimate the priors" in warning for warning in done.record["warnings"])
     assert done.results.filter(pl.col("gene").is_in(causal))["coloc_variants"].min() > 20
     assert any(name.startswith("Locus") for name in done.figures())

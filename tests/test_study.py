@@ -311,7 +311,7 @@ def test_a_killed_worker_costs_only_its_task(client, tmp_path, monkeypatch):
 def test_a_queue_gets_jobs_and_their_workers_do_the_tasks(tmp_path, monkeypatch, queue, submit, cancel, reply):
     pytest.importorskip("dask_jobqueue")
     scripts = {
-        submit: f'[ $# = 0 ] && cat > {tmp_path}/job || cp "${{@: -1}}" {tmp_path}/job\nbash {tmp_path}/job &> {tmp_path}/log &\necho "{reply}"',
+        submit: f'[ $# = 0 ] && cat > ~/job || cp "${{@: -1}}" ~/job\nbash ~/job &> ~/log &\necho "{reply}"',
         cancel: 'pkill -P "$1"; true',
         "lsid": "echo IBM Spectrum LSF Standard 10.1.0.0",
     }

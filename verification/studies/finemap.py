@@ -183,7 +183,7 @@ def _conditional_level(world, weights, people, panels, settings) -> Table:
                 threads=1,
             ).results
             has_cause = (pl.col("gene").str.ends_with("_2") & pl.col("joint")).any().over("locus")
-            p += results.filter(has_cause, pl.col("gene").str.ends_with("_1"))["p_conditional"].drop_nulls()
+            p += results.filter(has_cause, pl.col("gene").str.ends_with("_1"))["p_conditional"].drop_nulls().to_list()
     for name, p in zip(SCENARIOS, map(np.array, found.values()), strict=False):
         rows.append(
             {

@@ -112,8 +112,12 @@ class Cluster:
         try:
             cluster = self._stack.enter_context(kind(**defaults | options))
             cluster.scale(jobs=jobs)
-            cluster.sync(cluster.__await__)
+            cluster.sync(_submitted, cluster)
         except (RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"The {self._queue} jobs cannot start. Check --cluster-options.\n{error}") from None
         cluster.adapt(minimum_jobs=jobs, maximum_jobs=jobs)  # replaces a job that runs out of time
         return cluster
+
+
+async def _submitted(cluster: Any) -> None:
+    await cluster

@@ -194,7 +194,7 @@ def pathways(
             )
             tables["replication"] = replication(discoveries, results, by_tissue, job.tissues)
             account.count("Discoveries replicated", tables["replication"]["replicated"].sum())
-        account.methods += tables["results"]["method"].unique().sort()
+        account.methods += tables["results"]["method"].unique().sort().to_list()
         for name, table in tables.items():
             run.write(f"{name}.tsv", table)
         sections = run.report("Pathway report", trait or "", lambda: reports.pathway_sections(tables))

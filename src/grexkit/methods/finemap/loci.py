@@ -125,11 +125,11 @@ class LocusFitter:
 
 
 def count_discord(z: Floats, correlation: Floats, noise: float) -> tuple[int, int]:
-    """How many clear z-scores have close proxies in the panel, and how many of them some proxy does not follow."""
+    """How many clear z-scores have close proxies in the panel, and how many of them most proxies do not follow."""
     clear = np.flatnonzero(np.abs(z) > _FAR_OFF)
     r = correlation[clear]
     r[np.arange(len(clear)), clear] = 0
     is_close = r**2 > _CLOSE_R2
     spread = np.sqrt((1.02 - r**2) * (1 + (0.01 + 4 * noise) * z[clear, None] ** 2))
     is_off = is_close & (np.abs(z - r * z[clear, None]) > _FAR_OFF * spread)
-    return int(is_close.any(axis=1).sum()), int(is_off.any(axis=1).sum())
+    return int(is_close.any(axis=1).sum()), int((2 * is_off.sum(axis=1) > is_close.sum(axis=1)).sum())

@@ -73,7 +73,25 @@ def fit_effects(
     alpha, means = np.zeros((2, n_effects, len(z)))
     if start is not None:
         alpha[: len(start.alpha)], means[: len(start.alpha)] = start.alpha, start.means
-    return SingleEffects(alpha, means, _sweep(z, correlation, np.log(odds), variances, noise, alpha, means))
+    parts, log_odds = np.zeros((n_effects, 2, len(z))), np.log(odds)  # of each effect: see _spread
+    for k in range(n_effects):
+        _spread(correlation, alpha[k] * means[k], noise, parts[k])
+    for _ in range(MOST_SWEEPS):
+        before, totals = np.hstack([alpha, parts[:, 0]]), parts.sum(axis=0)
+        for k in range(n_effects):
+            totals -= parts[k]
+            residuals, spread = z - totals[0], 1 + totals[1]
+            scores = log_odds + log_bayes_factors(residuals / np.sqrt(spread), variances / spread)
+            weights = np.exp(scores - (largest := max(scores.max(), 0)))
+            alpha[k], means[k] = (
+                weights / (weights.sum() + np.exp(-largest)),
+                residuals * variances / (variances + spread),
+            )
+            _spread(correlation, alpha[k] * means[k], noise, parts[k])
+            totals += parts[k]
+        if np.abs(np.hstack([alpha, parts[:, 0]]) - before).max() < _TOLERANCE:
+            return SingleEffects(alpha, means, True)
+    return SingleEffects(alpha, means, False)
 
 
 def fit_enough_effects(
@@ -90,43 +108,13 @@ def fit_enough_effects(
 
 
 @kernel
-def _sweep(
-    z: Floats, correlation: Floats, log_odds: Floats, variances: Floats, noise: float, alpha: Floats, means: Floats
-) -> bool:
-    fitted, errors = np.zeros(alpha.shape), np.zeros(alpha.shape)
-    for k in range(len(alpha)):
-        _spread(correlation, alpha[k], means[k], noise, fitted[k], errors[k])
-    scores, plain = np.empty(len(z)), log_odds - np.log1p(variances) / 2
-    for _ in range(MOST_SWEEPS):
-        moved = 0.0
-        for k in range(len(alpha)):
-            residuals, spreads = z - fitted.sum(axis=0) + fitted[k], errors.sum(axis=0) - errors[k]
-            for j in range(len(z)):
-                spread = 1 + spreads[j]
-                means[k, j] = residuals[j] * variances[j] / (variances[j] + spread)
-                prior = log_odds[j] - np.log1p(variances[j] / spread) / 2 if noise else plain[j]
-                scores[j] = prior + means[k, j] * residuals[j] / spread / 2
-            largest = max(scores.max(), 0)
-            weights = np.exp(scores - largest)
-            weights /= weights.sum() + np.exp(-largest)
-            moved, alpha[k] = max(moved, np.abs(weights - alpha[k]).max()), weights
-            size = fitted[k].copy()
-            _spread(correlation, alpha[k], means[k], noise, fitted[k], errors[k])
-            moved = max(moved, np.abs(fitted[k] - size).max())
-        if moved < _TOLERANCE:
-            return True
-    return False
-
-
-@kernel
-def _spread(correlation: Floats, alpha: Floats, means: Floats, noise: float, fitted: Floats, errors: Floats) -> None:
-    """What one effect adds to every z-score, and the variance of the error in that."""
-    fitted[:], size = 0, 0.0
-    for j in range(len(alpha)):
-        effect = alpha[j] * means[j]
-        if abs(effect) > _NEGLIGIBLE:
-            size += abs(effect)
+def _spread(correlation: Floats, effects: Floats, noise: float, out: Floats) -> None:
+    """What one effect adds to every z-score, and the variance of the error in that. Most rows can be passed over."""
+    fitted, size = np.zeros(len(effects)), 0.0
+    for j in range(len(effects)):
+        if abs(effects[j]) > _NEGLIGIBLE:
+            size += abs(effects[j])
             for i in range(len(fitted)):
-                fitted[i] += effect * correlation[j, i]
+                fitted[i] += effects[j] * correlation[j, i]
     for i in range(len(fitted)):
-        errors[i] = noise * max(size**2 - fitted[i] ** 2, 0)
+        out[0, i], out[1, i] = fitted[i], noise * max(size**2 - fitted[i] ** 2, 0.0)

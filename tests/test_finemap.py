@@ -70,7 +70,7 @@ def test_susier_and_coloc_agree(locus, tmp_path):
     code = """
     d <- unname(as.matrix(read.table("in"))); p <- nrow(d)
     fit <- susieR::susie_rss(d[, 1], d[, -(1:3)], L = 3, prior_variance = 50, estimate_prior_variance = FALSE,
-                             null_weight = 1 / (1 + p * 0.001), tol = -Inf, max_iter = 200)
+                             null_weight = 1 - p * 0.001, tol = 1e-9)  # it weighs no effect as 1, whatever this is
     one <- function(k, ...) list(beta = d[, k] * d[, 3], varbeta = d[, 3]^2, snp = as.character(1:p), ...)
     shared <- coloc::coloc.abf(one(1, type = "cc"), one(2, type = "quant", sdY = 1))$summary[-1]
     write(c(shared, fit$pip, 1:p %in% unlist(fit$sets$cs)), "out", ncolumns = 1)

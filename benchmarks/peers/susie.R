@@ -10,7 +10,7 @@ for (number in seq_len(as.integer(args[2])) - 1) {
   started <- proc.time()
   fit <- suppressWarnings(suppressMessages(susie_rss(
     z, R, L = as.integer(args[3]), prior_variance = as.numeric(args[4]), estimate_prior_variance = FALSE,
-    null_weight = 1 / (1 + p * as.numeric(args[5])), tol = 1e-6, max_iter = 200
+    null_weight = 1 - p * as.numeric(args[5])  # it weighs no effect as 1, whatever this is
   )))
   cat("\nRESULT", sum((proc.time() - started)[1:2]), "\n")
   writeBin(unname(fit$pip), file.path(args[1], paste0(number, ".pip")))

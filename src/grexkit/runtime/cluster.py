@@ -109,15 +109,33 @@ class Cluster:
             "dashboard_address": None,
             **options.get("scheduler_options", {}),
         }
+        refusals: list[Exception] = []
         try:
-            cluster = self._stack.enter_context(kind(**defaults | options))
+            cluster = self._stack.enter_context(kind(**defaults | options, job_cls=_noting(kind.job_cls, refusals)))
             cluster.scale(jobs=jobs)
             cluster.sync(_submitted, cluster)
-        except (RuntimeError, TypeError, ValueError) as error:
-            raise InputError(f"The {self._queue} jobs cannot start. Check --cluster-options.\n{error}") from None
+        except (TypeError, ValueError) as error:
+            refusals.append(error)
+        if refusals:
+            raise InputError(f"The {self._queue} jobs cannot start. Check --cluster-options.\n{refusals[0]}")
         cluster.adapt(minimum_jobs=jobs, maximum_jobs=jobs)  # replaces a job that runs out of time
         return cluster
 
 
 async def _submitted(cluster: Any) -> None:
     await cluster
+
+
+def _noting(job: Any, refusals: list[Exception]) -> Any:
+    """A kind of job that notes the queue's refusal. One that raises it leaves a cluster that cannot be closed."""
+    from distributed.core import Status
+
+    class Job(job):  # type: ignore[misc]
+        async def start(self) -> None:
+            try:
+                await super().start()
+            except RuntimeError as error:
+                self.status = Status.failed
+                refusals.append(error)
+
+    return Job

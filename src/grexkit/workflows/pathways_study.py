@@ -150,7 +150,7 @@ class Study:
         ]
         table = pl.concat(run_tasks(gain, tasks, threads=self.run.threads, label="Variance explained"))
         return table.with_columns(
-            ratio=pl.when(pl.col("r2_covariates") > 1e-9).then(pl.col("r2") / pl.col("r2_covariates"))
+            ratio=pl.when(pl.col("r2_covariates") > 1e-9).then(pl.col("r2") / table["r2_covariates"][0])
         ).fill_nan(None)
 
     def profiles(self, rows: pl.DataFrame, comparisons: Sequence[Comparison]) -> pl.DataFrame | None:

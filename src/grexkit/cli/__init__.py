@@ -39,7 +39,7 @@ _COMMANDS = {
 }
 
 
-def build_app() -> App:
+def _build_app() -> App:
     """The program. A command's code is imported only if it is run."""
     app = App(
         name="grexkit",
@@ -58,11 +58,14 @@ def build_app() -> App:
     return app
 
 
+app = _build_app()
+
+
 def main() -> None:
     """Run the program. Bad input and failures of the system end it with a message and status 1."""
     for pool in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"):  # tasks are the only parallelism: see --threads
         os.environ.setdefault(pool, "1")
     try:
-        build_app()()
+        app()
     except (InputError, OSError, MemoryError) as error:
         sys.exit(f"Error: {error}")

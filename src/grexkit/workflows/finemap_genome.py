@@ -68,7 +68,11 @@ class Genome:
         status = pl.coalesce(
             "problem:linear", pl.when(is_large).then(pl.lit(f"it has over {MOST_VARIANTS:,} variants"))
         )
-        models = design.models.drop("joint").with_columns(status=status, number=np.arange(len(design.models))).filter("covered")
+        models = (
+            design.models.drop("joint")
+            .with_columns(status=status, number=np.arange(len(design.models)))
+            .filter("covered")
+        )
         usable = models.filter(pl.col("status").is_null())
         require(len(usable) > 0, f"No gene can be fine-mapped; {examples(models['status'].unique())}. Check --weights.")
         tasks = [part["number"].to_list() for part in usable.iter_slices(_MODELS_PER_TASK)]

@@ -149,9 +149,10 @@ class Study:
             for first in range(0, len(own), _SETS_PER_TASK)
         ]
         table = pl.concat(run_tasks(gain, tasks, threads=self.run.threads, label="Variance explained"))
-        return table.with_columns(
-            ratio=pl.when(pl.col("r2_covariates") > 1e-9).then(pl.col("r2") / table["r2_covariates"][0])
-        ).fill_nan(None)
+        baseline = table["r2_covariates"][0]
+        return table.with_columns(ratio=table["r2"].to_numpy() / (baseline if baseline > 1e-9 else np.nan)).fill_nan(
+            None
+        )
 
     def profiles(self, rows: pl.DataFrame, comparisons: Sequence[Comparison]) -> pl.DataFrame | None:
         """The mean score of the most telling sets: in tenths of the polygenic score, and in each stratum's groups."""

@@ -1,0 +1,7 @@
+"""Sphinx's settings for ``make docs``."""
+
+project = "grexkit"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "cyclopts.ext.sphinx"]
+html_theme = "furo"
+myst_heading_anchors = 3
+autodoc_typehints = "none"

@@ -30,6 +30,7 @@ NAMES = (
     "susie",
     "whole_finemap",
     "scaling",
+    "wide",
 )
 
 

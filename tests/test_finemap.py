@@ -199,3 +199,15 @@ def test_real_models_against_real_height(data):
     assert any(
         "does not match" in one for one in grexkit.finemap(**files | {"sumstats": gwas}, ld=moved).record["warnings"]
     )
+
+
+def test_a_mislabelled_allele_is_left_out_and_no_set_is_cut(data):
+    gwas = pl.read_csv(data / "sumstats/ukb_height_chr22.fastGWA.gz", separator="\t")
+    files = {"ld": data / "geuvadis/1000G_eur_chr22", "weights": data / "expected/inputs/geuvadis_enet.db"}
+    wrong = ["rs134086", "rs5749473", "rs138777"]
+    done = grexkit.finemap(sumstats=gwas.with_columns(pl.col("BETA") * (1 - 2 * pl.col("SNP").is_in(wrong))), **files)
+    assert done.variants.filter(pl.col("id").is_in(wrong))["pip"].to_list() == [None] * 3
+    members = pl.concat(table["locus", "credible_set", "pip"] for table in (done.variants, done.results)).drop_nulls()
+    assert members.group_by("locus", "credible_set").sum()["pip"].min() > 0.94
+    single = grexkit.finemap(sumstats=gwas, **files, max_effects=1).loci.filter(pl.col("top_z") > 6)
+    assert (single["gene_effects"] + single["variant_effects"]).min() > 0.99

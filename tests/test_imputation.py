@@ -248,3 +248,19 @@ def test_three_data_sets(study, tmp_path):
     by_ls = pl.read_csv(files[0], separator="\t")["imputed"]
     assert compared.agreement["r2"][1] == pytest.approx(np.corrcoef(by_ls, by_score["imputed"])[0, 1] ** 2)
     assert compared.recovery.sort("r_beta")["trait"][-1] == "ls"
+
+
+def test_family_history_is_no_covariate_of_itself():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {
+            "IID": range(200),
+            "father": rng.integers(2, size=200),
+            "mother": rng.integers(2, size=200),
+            "age": rng.normal(size=200),
+        }
+    )
+    together, apart = (
+        grexkit.impute_proxy(phenotypes=table, covariates=one).imputed for one in (table, table["IID", "age"])
+    )
+    assert together.equals(apart)

@@ -63,7 +63,7 @@ def test_squared_correlations_from_bits(correlation):
 
 
 def test_filters_and_pruning_match_plink(data):
-    options = {"maf": 0.05, "geno": 0.1, "hwe": 0.001, "prune_window": 50, "prune_r2": 0.8}
+    options = {"min_maf": 0.05, "max_missing": 0.1, "min_hwe_p": 0.001, "prune_window": 50, "prune_r2": 0.8}
     variants = grexkit.qc(genotypes=data / "geuvadis/1000G_eur_chr22", relatives=False, pcs=0, **options).variants
 
     for name, ours, theirs in [("afreq", "frequency", "ALT_FREQS"), ("hardy", "hwe_p", "P")]:
@@ -143,7 +143,7 @@ def test_components_match_a_singular_value_decomposition():
     rng = np.random.default_rng(5)
     calls = with_missing(populations(rng, [90, 60, 30]), rng, 0.02)
 
-    done = grexkit.qc(genotypes=cohort_of(calls), pcs=5, hwe=0, relatives=False)
+    done = grexkit.qc(genotypes=cohort_of(calls), pcs=5, min_hwe_p=0, relatives=False)
 
     used = np.where(calls < 0, np.nan, calls)[done.variants["pruned_in"].to_numpy()]
     means = np.nanmean(used, axis=1, keepdims=True)
@@ -158,7 +158,7 @@ def test_selection_by_ancestry(tmp_path):
     reference = cohort_of(panel, prefix="R")
     swapped = other_alleles(reference.variants)
     cohort = grexkit.GenotypeArray(with_missing(2 - calls, rng, 0.05), swapped, [f"P{i}" for i in range(100)])
-    options = {"genotypes": cohort, "reference": reference, "labels": tmp_path / "labels.txt", "geno": 0.2}
+    options = {"genotypes": cohort, "reference": reference, "labels": tmp_path / "labels.txt", "max_missing": 0.2}
 
     done = grexkit.qc(**options, ancestry="eur", out=tmp_path / "out")
 
@@ -230,3 +230,12 @@ def test_lists_of_people_and_variants(text, tmp_path):
 
     assert done.people["IID"].to_list() == ["P1", "P3", "P4", "P7"]
     assert done.variants["id"].to_list() == ["rs2", "rs4"]
+
+
+def test_imputation_quality_is_the_dosages_share_of_the_variance():
+    calls = linked_calls(np.random.default_rng(0), 3, 4000)
+    means = calls.mean(axis=1, keepdims=True)
+    blurred = cohort_of(means + np.array([[1], [0.9], [0.5]]) * (calls - means))
+    variants = grexkit.qc(genotypes=blurred, min_r2=0.6, min_hwe_p=0, pcs=0, relatives=False).variants
+    assert variants["r2"].to_list() == pytest.approx([1, 0.81, 0.25], abs=0.03)
+    assert variants["status"].to_list() == ["ok", "ok", "its imputation r2 is below 0.6"]

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import grexkit
 from grexkit.stats.prediction import auc, variance_explained
 from grexkit.stats.regression import fit_null
-from tests.study import cohort_of
+from tests.study import cohort_of, other_alleles
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +82,24 @@ def test_the_intervals_cover():
     truth, draws = np.array(estimates(300_000))[:, 0], np.array([estimates(400) for _ in range(400)])
 
     assert_allclose(np.mean((draws[..., 1] < truth) & (truth < draws[..., 2]), axis=0), 0.95, atol=0.03)
+
+
+def test_new_people_who_lack_variants_are_scored_on_the_same_scale(tmp_path):
+    rng = np.random.default_rng(0)
+    calls = linked_calls(rng, 100, 400, correlation=0)
+    cohort, fewer = cohort_of(calls), cohort_of(calls[:92])
+    weights = pl.concat([cohort.variants[:96], other_alleles(cohort.variants[96:])], how="diagonal").with_columns(
+        weight=0.1
+    )
+    pcs = cohort.people.ids.with_columns(PC1=rng.normal(size=400))
+    first = grexkit.score(genotypes=cohort, weights=weights, pcs=pcs, out=tmp_path, report=False).scores[:, -1]
+    options = {"pcs": pcs, "adjustment": tmp_path / "adjustment.tsv"}
+
+    with pytest.raises(grexkit.InputError, match=r"weights\.tsv"):
+        grexkit.score(genotypes=fewer, weights=weights, **options)
+    same, partial = (
+        grexkit.score(genotypes=one, weights=tmp_path / "weights.tsv", **options).scores[:, -1]
+        for one in (cohort, fewer)
+    )
+    assert same.to_list() == pytest.approx(first.to_list())
+    assert abs(partial.mean()) < 0.02

@@ -86,8 +86,10 @@ def test_the_planted_gene_is_found(regulated, tmp_path):
     assert "putamen" not in set(hits["region"])
     assert set(found.results.filter(gene="SIMR1", trait="impairment")["predictors"]) == {
         *("covariates", "apoe", "imaging", "genotypes", "genotypes+apoe"),
-        *("sequence", "sequence+apoe", "sequence+imaging", "sequence+imputed imaging"),
+        *("sequence", "sequence+apoe", "sequence+imaging", "imputed imaging", "sequence+imputed imaging"),
     }
+    own = found.predictions.filter(gene="SIMR1", trait="memory").join(regulated.tables["phenotypes"], on="IID")
+    assert np.corrcoef(own["predicted"], own["memory"])[0, 1] > 0.3
     assert found.isoforms["cases"].sum() + found.isoforms["controls"].sum() == found.trajectories["people"].sum() == 150
     assert "subcortical" in "".join(path.read_text() for path in tmp_path.glob("figures/*volume*.svg"))
 
@@ -213,3 +215,21 @@ def test_stats_files_and_tables_agree(tmp_path):
     assert sorted(rows) == sorted(read_freesurfer(tmp_path / "subjects").rows())
     assert ("P1_m06", "lh", "hippocampus", "volume", 3990.5) in rows
     assert len(rows) == 6
+
+
+def test_first_scans_are_known_by_their_month_and_judged_in_those_who_have_one(regulated):
+    options, scan = everything(regulated), pl.col("Measure:volume")
+    scans = (
+        options["imaging"][0]
+        .filter(~scan.str.contains(r"^S\d?\d_bl"))
+        .with_columns(scan.str.replace(r"([0-4])_bl", "${1}_sc"))
+    )
+    results = grexkit.sequence_associate(**options | {"imaging": scans}, trait="noise").results
+    assert results["visit"].drop_nulls().n_unique() == 3
+    assert (
+        dict(results.filter(trait="noise", gene="SIMR1")["predictors", "n"].rows()).items()
+        >= {"imaging": 50, "sequence": 150}.items()
+    )
+    renamed = options["imaging"][0].with_columns(scan.str.replace_many(["bl", "m06"], ["pre", "post"]))
+    with pytest.raises(grexkit.InputError, match="The first of the visits"):
+        grexkit.sequence_associate(**options | {"imaging": renamed}, trait="noise")

@@ -151,7 +151,7 @@ def test_only_what_changed_is_redone(study):
     assert set(grexkit.run(study, dry_run=True).steps["state"]) == {"up to date"}
     os.utime(study.parent / "data/expression.bed.gz")
     assert ran(grexkit.run(study)) == {"train"}  # to the same weights
-    (study.parent / "study/finemap/loci.tsv").unlink()
+    (study.parent / "study/finemap/loci.tsv").write_text("cut short")
     study.write_text(STUDY.replace('trait = "trait"', 'trait = "disease"'))
     assert ran(grexkit.run(study)) == {"twas", "finemap"}
     study.write_text(STUDY.replace('cohort = "measured"', 'cohort = "measured"\nwindow = 50_000'))
@@ -172,6 +172,11 @@ def test_only_what_changed_is_redone(study):
         ("analyses.train]", "analyses.trian]", r"analyses\.trian\.command must name a command"),
         ("data/covariates", "data/covariate", r"cohorts\.tested\.covariates: .*covariate\.tsv does not exist"),
         ('trait = "trait"', 'trait = "trait"\nwindow = -1', r"analyses\.twas: --window cannot be negative"),
+        (
+            "[analyses.ld]",
+            '[cohorts.few]\nkeep = "a"\nphenotypes = "b"\n[analyses.impute-proxy]\ncohort = "few"\n[analyses.ld]',
+            r"cannot use cohorts\.few\.keep",
+        ),
         ("[gwas.biobank]", "[gwas.biobank", "not valid TOML.*line 11"),
         ("[cohorts.measured]", 'memory = "lots"\n[cohorts.measured]', "memory: --memory must be a size"),
     ],
@@ -194,7 +199,8 @@ def test_a_dry_run_opens_the_inputs_and_writes_nothing(study):
 
 
 def test_a_strangers_results_are_kept(study):
-    grexkit.ld(genotypes=study.parent / "data/eqtl", out=study.parent / "study/ld")
+    grexkit.run(study)
+    grexkit.ld(genotypes=study.parent / "data/eqtl", out=study.parent / "study/ld", force=True)
     with pytest.raises(grexkit.InputError, match="results that no study made"):
         grexkit.run(study)
     assert grexkit.read_ld(study.parent / "study/ld").n_people == 600
@@ -344,7 +350,7 @@ def test_memory_limits_the_threads_and_stops_a_run_that_passes_it(monkeypatch):
     assert resources.count_threads(64) == 2
     with grexkit.memory_limit("2GiB"):
         assert (resources.memory_allowed(), resources.count_threads(64)) == (2**31, 4)
-        with pytest.raises(grexkit.InputError, match=r"It needs 3\.0 GB.*Raise --memory"):
+        with pytest.raises(MemoryError, match=r"It needs 3\.0 GB.*Raise --memory"):
             resources.require_memory(3e9, "It", "ask for less")
         monkeypatch.setattr(resources, "_memory_held", lambda: 3e9)
         with pytest.raises(MemoryError, match="Raise --memory"):

@@ -11,6 +11,7 @@ from grexkit import InputError
 from grexkit.genetics.genes import look_up
 from grexkit.io.expression import KEYS, expression_from_table
 from grexkit.io.genes import read_genes
+from grexkit.io.id_lists import read_labels, read_people_list, read_variant_list
 from grexkit.io.people_tables import IID
 from grexkit.io.tables import read_table, write_table
 
@@ -27,6 +28,9 @@ SAME_TABLE = {
     "other names": "#iid\tAGE \t Site\n007\t61.5\tnorth\nNA\tnan\tsouth\n",
     "a title and blank rows": "\nVisit 2, by IID,,\n,,\neid,age,site\n\n007,61.5,north\n,,\nNA,,south\n\n",
     "a title as wide as the table": "a,b,c\nIID,age,site\n007,61.5,north\nNA,,south\n",
+    "a title with a key": "Sample data\nIID\tage\tsite\n007\t61.5\tnorth\nNA\t\tsouth\n",
+    "a short last comment": "IID\tage\tsite\ta\tb\n007\t61.5\tnorth\t1\t1\nNA\t\tsouth\t1\t1\n# end\n",
+    "commas that another column explains": "IID;age;site;bmi\n007;61,500;north;20,5\nNA;;south;21\n",
     "comments and spare columns": "# made today\nIID\tage\tsite\t\n007\t61.5\tnorth\t\nNA\t.\tsouth\t\t\n# end\n",
 }
 
@@ -56,6 +60,7 @@ def test_every_way_of_saving_gives_the_same_table(text, compress, tmp_path):
         ("IID\tage\nA\tinf\n", "not a finite number"),
         ("IID\tage\nA\t1,234\nB\t12\n", "decimals or thousands"),
         ("IID\tage\nA\t1,5\nB\t2.5\n", "decimals or thousands"),
+        ("IID,age\nA,1,5\nB,2,5\n", "commas marked decimals"),
         ("IID\tage\tage\nA\t1\t2\n", "more than one column named age"),
         ("IID\tyears\nA\t1\n", "has no column age; it has IID, years"),
         ("IID\tage\nA\t1\n".encode("utf-16"), "not UTF-8"),
@@ -114,12 +119,17 @@ def test_a_gene_named_like_a_heading_is_not_the_header(tmp_path):
             '##x\nchr1\th\tgene\t11\t20\t.\t-\t.\tgene_id "G"; gene_name "S";\nchr1\th\texon\t11\t12\t.\t-\t.\tx\n',
         ),
         ("a.bed", "track name=genes\nchr1\t1e+01\t20\tG\t0\t-\n"),
-        ("a.csv", "Gene,Chromosome,Start,End,Symbol\nG,chr1,20,11,S\n"),
+        ("a.bed", 'Our genes\nseqnames;start;end;name\n"chr1";10;20;G;;\N{MINUS SIGN}\n'),
+        (
+            "a.txt",
+            "Gene stable ID\tChromosome/scaffold name\tGene start (bp)\tGene end (bp)\tStrand\nG\t1\t11\t20\t-1\n",
+        ),
+        ("a.csv", "Gene,Chromosome,Start,End,Symbol,Strand\nG,chr1,20,11,S,'-\n"),
     ],
 )
 def test_gene_annotations(name, text, tmp_path):
     (tmp_path / name).write_text(text)
-    assert read_genes(tmp_path / name).drop("symbol").rows() == [("G", "1", 11, 20)]
+    assert read_genes(tmp_path / name).drop("symbol").rows() == [("G", "1", 11, 20, "-")]
 
 
 def test_genes_are_found_without_their_version_or_by_symbol():
@@ -136,3 +146,33 @@ def test_genes_are_found_without_their_version_or_by_symbol():
     )
     found = look_up(pl.Series(["ENSG01.5", "C9ORF72", "ENSG02", "TWICE", "other"]), annotation)
     assert found["chromosome"].to_list() == ["9", "9", "X", None, None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A\nB\nC\n",
+        "A,B,C",
+        "# ours\nA\r\nB\r\nC",
+        "Our list\nA\nB\nC\n",
+        '"","x"\n"1","A"\n"2","B"\n"3","C"\n',
+        "ID\nA,\nB,\nC,\n",
+    ],
+)
+def test_lists_of_people_and_variants(text, tmp_path):
+    (path := tmp_path / "list.txt").write_text(text)
+    assert read_people_list(path).ids["IID"].to_list() == read_variant_list(path).to_list() == ["A", "B", "C"]
+
+
+def test_lists_with_two_columns(tmp_path):
+    (path := tmp_path / "list.txt").write_text("Europeans\nF1 A\nF2 B\n")
+    assert read_people_list(path).ids.rows() == [("F1", "A"), ("F2", "B")]
+    path.write_text("A\tEast Asian\nB\tSouth Asian\n")
+    assert read_labels(path).text(1).to_list() == ["East Asian", "South Asian"]
+    path.write_text("F1 A\nB\nF3 C\n")
+    with pytest.raises(InputError, match="line 2: found 1 columns"):
+        read_people_list(path)
+
+
+def test_an_id_that_starts_like_a_comment_is_kept(tmp_path):
+    assert table_of("IID\tage\n1\t60\n#2\t61\n# a note\n", tmp_path).text(0).to_list() == ["1", "#2"]

@@ -81,3 +81,14 @@ def test_training_can_be_restricted_to_the_variants_of_the_test_cohort(study):
 def test_unusable_expression_is_refused(study, change, message):
     with pytest.raises(grexkit.InputError, match=message):
         grexkit.train(genotypes=study.genotypes, expression=change(study.expression))
+
+
+def test_only_listed_variants_and_people_are_trained_on(study, tmp_path):
+    listed = study.variants[::2].select(rsid="id", beta=0.1, se=1)
+    listed.write_csv(tmp_path / "gwas.tsv", separator="\t")
+    keep = pl.DataFrame({"IID": study.ids[:1000]})
+    done = grexkit.train(
+        genotypes=study.genotypes, expression=study.expression, extract=tmp_path / "gwas.tsv", keep=keep
+    )
+    assert set(done.weights.entries["id"]) < set(listed["rsid"])
+    assert set(done.genes["n"]) == {1000}

@@ -14,6 +14,7 @@ from grexkit.cli.display import console, display
 from grexkit.workflows.inputs import require
 from grexkit.workflows.signatures import plain_type
 
+_AS_IN_PLINK = {"min_maf": "--maf", "max_missing": "--geno", "min_hwe_p": "--hwe"}
 _RESOURCES = {
     "memory": (str, "The most memory to use, such as 16GB; by default, what this job is allowed."),
     "cluster": (str, "Run long steps on Dask workers: a scheduler's address or file, or slurm, pbs, sge or lsf."),
@@ -50,7 +51,11 @@ def _as_option(parameter: inspect.Parameter, command: str) -> inspect.Parameter:
     if parameter.name == "out" and command != "run":
         return parameter.replace(annotation=Path, default=inspect.Parameter.empty)
     if parameter.default is True:
-        return parameter.replace(annotation=Annotated[bool, Parameter(negative=f"--no-{parameter.name}")])
+        return parameter.replace(
+            annotation=Annotated[bool, Parameter(negative=f"--no-{parameter.name.replace('_', '-')}")]
+        )
+    if parameter.name in _AS_IN_PLINK:
+        return parameter.replace(annotation=Annotated[float, Parameter(alias=_AS_IN_PLINK[parameter.name])])
     return parameter.replace(annotation=plain_type(parameter))
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.genotypes import Genotypes, blocks_of, summarise
+from grexkit.genetics.genotypes import Genotypes, blocks_of, centred_squares, summarise
 from grexkit.genetics.qc import hardy_weinberg_p
 from grexkit.genetics.variants import is_autosomal
 from grexkit.runtime.arrays import Floats, Ints
@@ -19,14 +19,18 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Filters:
-    """PLINK's ``--maf``, ``--geno`` and ``--hwe``. A variant exactly at a limit passes."""
+    """PLINK's ``--maf``, ``--geno`` and ``--hwe``. A variant exactly at a limit passes.
+
+    ``r2`` is MaCH's imputation quality: the dosages' variance, over that of calls in equilibrium.
+    """
 
     maf: float
     geno: float
     hwe: float
+    r2: float = 0
 
     def apply(self, genotypes: Genotypes, rows: Ints, threads: int) -> pl.DataFrame:
-        """``frequency missing hwe_p status`` of some variants. Only autosomes are tested for equilibrium."""
+        """``frequency missing hwe_p r2 status`` of some variants. Only autosomes are tested for equilibrium."""
         blocks = [rows[block] for block in blocks_of(len(rows), len(genotypes.people.ids))]
         measured = np.hstack(list(run_tasks(partial(_measure, genotypes), blocks, threads=threads, label="Variants")))
         measured[2, ~is_autosomal(genotypes.variants[rows])] = np.nan
@@ -39,11 +43,13 @@ class Filters:
             .then(pl.lit("it does not vary"))
             .when(minor < self.maf - _ROUNDING)
             .then(pl.lit(f"its minor allele frequency is below {self.maf:.3g}"))
+            .when(pl.col("r2") < self.r2)
+            .then(pl.lit(f"its imputation r2 is below {self.r2:.3g}"))
             .when(pl.col("hwe_p") < self.hwe)
             .then(pl.lit(f"its Hardy-Weinberg p-value is below {self.hwe:.3g}"))
             .otherwise(pl.lit(PASSED))
         )
-        table = pl.DataFrame(measured.T, ["frequency", "missing", "hwe_p"], orient="row").fill_nan(None)
+        table = pl.DataFrame(measured.T, ["frequency", "missing", "hwe_p", "r2"], orient="row").fill_nan(None)
         return table.with_columns(status=status)
 
 
@@ -58,7 +64,9 @@ def _measure(genotypes: Genotypes, rows: Ints) -> Floats:
     dosages = genotypes.read(rows)
     means, n_missing = summarise(dosages)
     missing = n_missing / dosages.shape[1]
-    return np.array([np.where(missing < 1, means / 2, np.nan), missing, hardy_weinberg_p(dosages)])
+    expected = (dosages.shape[1] - n_missing) * means * (1 - means / 2)
+    r2 = centred_squares(dosages, means) / np.where(expected > 0, expected, np.nan)
+    return np.array([np.where(missing < 1, means / 2, np.nan), missing, hardy_weinberg_p(dosages), r2.clip(0, 1)])
 
 
 def _count_missing(genotypes: Genotypes, rows: Ints) -> Ints:

@@ -50,7 +50,7 @@ def normalise_variants(variants: pl.DataFrame) -> pl.DataFrame:
     variants = variants.with_columns(
         normalise_chromosome(pl.col("chromosome")),
         pl.col("id").replace({".": None, "": None}),
-        _ALLELES.str.to_uppercase().replace({".": None, "0": None, "": None}),
+        _ALLELES.str.to_uppercase().replace({".": None, "0": None, "": None, "TRUE": "T"}),  # as R reads a column of T
     )
     codes = set(pl.concat([variants["effect_allele"], variants["other_allele"]]).drop_nulls().unique())
     if codes <= set(_BASES_BY_NUMBER) and codes & {"3", "4"}:

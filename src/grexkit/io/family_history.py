@@ -30,11 +30,12 @@ _OLDEST = 125
 
 
 class FamilyHistory(NamedTuple):
-    """A table as :mod:`grexkit.methods.imputation.proxy` takes it, and the names of what the file lacks."""
+    """A table as :mod:`grexkit.methods.imputation.proxy` takes it, what the file lacks, and the columns that it was read from."""
 
     people: People
     family: pl.DataFrame
     absent: list[str]
+    used: list[str]
 
 
 def read_family_history(batches: Iterable[Table], icd10: Sequence[str]) -> FamilyHistory:
@@ -57,7 +58,10 @@ def read_family_history(batches: Iterable[Table], icd10: Sequence[str]) -> Famil
     ages = ("father_age", "mother_age")
     absent = {name: pl.lit(None, pl.Float64 if name in ages else pl.Boolean) for name in (*_PLAIN, *ages)}
     absent = {name: value for name, value in absent.items() if name not in family.columns}
-    return FamilyHistory(People(table.source, pl.concat(ids)), family.with_columns(**absent), list(absent))
+    codes = {*_ILLNESSES.values(), *_DIAGNOSES, *(field for own in _AGES.values() for field in own)}
+    used = [table.names[column] for field in codes & fields.keys() for column in fields[field]]
+    used += [*(name for names in _PLAIN.values() for name in names), *ages, *(f"{age}_at_death" for age in ages)]
+    return FamilyHistory(People(table.source, pl.concat(ids)), family.with_columns(**absent), list(absent), used)
 
 
 def _from_export(table: Table, fields: dict[str, list[int]], icd10: Sequence[str]) -> pl.DataFrame:
@@ -65,7 +69,7 @@ def _from_export(table: Table, fields: dict[str, list[int]], icd10: Sequence[str
     if diagnoses := [column for field in _DIAGNOSES for column in fields.get(field, [])]:
         starts = "|".join(re.escape(code.replace(".", "").upper()) for code in icd10)
         listed = _joined(table, diagnoses).str.replace_all(".", "", literal=True)
-        columns["diagnosed"] = listed.str.contains(rf"""(?:^|[|,\["'] ?)(?:{starts})""")
+        columns["diagnosed"] = listed.str.contains(rf"(?i)(?:^|\W)(?:{starts})")
     ages = {parent: [column for field in own for column in fields.get(field, [])] for parent, own in _AGES.items()}
     return pl.DataFrame(columns).hstack(_ages(table, ages))
 
@@ -82,7 +86,8 @@ def _illness(table: Table, columns: Sequence[int]) -> pl.Series:
 
 
 def _joined(table: Table, columns: Sequence[int]) -> pl.Series:
-    return table.rows["cells"].list.gather(list(columns)).list.join("|")
+    cells = table.rows["cells"].list.gather(list(columns)).list.eval(pl.element().str.strip_chars())
+    return cells.list.join("|").str.replace_all("\N{MINUS SIGN}", "-").str.replace_all(r"(?i)\b(null|unknown)\b", "")
 
 
 def _from_plain(table: Table) -> pl.DataFrame:
@@ -92,7 +97,7 @@ def _from_plain(table: Table) -> pl.DataFrame:
         parent: [c for name in (f"{parent}_age", f"{parent}_age_at_death") if (c := table.find(name)) is not None]
         for parent in _AGES
     }
-    return pl.DataFrame(statuses).hstack(_ages(table, ages))
+    return _ages(table, ages).with_columns(**statuses)
 
 
 def _status(table: Table, column: int) -> pl.Series:

@@ -22,6 +22,7 @@ _CORTICAL = re.compile(r"(?i)([lr]h)_(.+)_(thickness|area|volume)")
 _NOT_REGIONS = re.compile(
     r"(?i)MeanThickness|WhiteSurfArea|unknown|.*Vol.*|.*Holes|.*hypointensities|.*vessel|5th-Ventricle|Optic-Chiasm"
 )
+_MIDLINE = re.compile(r"x?[34](rd|th).ventricle|brain.stem|csf|cc.\w+")
 _APARC = {"ThickAvg": "thickness", "SurfArea": "area", "GrayVol": "volume"}
 
 _Row = tuple[str, str, str, str, float | None]
@@ -43,9 +44,10 @@ def read_freesurfer(path: Path) -> pl.DataFrame:
 
 
 def freesurfer_from_table(table: Table) -> pl.DataFrame:
-    """The first column is the scan."""
-    is_aseg, scans, parts = not any(map(_CORTICAL.fullmatch, table.names)), table.text(0), []
-    for column, name in enumerate(table.names[1:], start=1):
+    """The scan is in the column that FreeSurfer names after the measure, or else the first that has a name."""
+    is_aseg, parts = not any(map(_CORTICAL.fullmatch, table.names)), []
+    scans = table.text(table.find(*_KEYS, "scan") or next(k for k, name in enumerate(table.names) if name))
+    for column, name in enumerate(table.names):
         if (key := _structure(name, is_aseg)) is not None:
             parts.append(pl.DataFrame(dict(zip(_SCHEMA, (scans, *key, table.numbers(column)), strict=True))))
     if not parts or (is_aseg and table.find("Measure:volume") is None and table.find("Left-Hippocampus") is None):
@@ -63,8 +65,9 @@ def _structure(name: str, is_aseg: bool) -> tuple[str, str, str] | None:
     if cortical := _CORTICAL.fullmatch(name):
         side, region, measure = (part.lower() for part in cortical.groups())
     elif is_aseg:
-        parts = re.fullmatch(r"(?:(left|right)[-._])?(.*?)(?:[-._]proper)?", name.lower())
-        assert parts is not None
+        parts = re.fullmatch(r"(?:(left|right)[-._ ])?(.*?)(?:[-._ ]proper)?", name.lower())
+        if parts is None or not (parts[1] or _MIDLINE.fullmatch(parts[2])):
+            return None
         side, region, measure = f"{parts[1][0]}h" if parts[1] else "", parts[2], "volume"
     else:
         return None

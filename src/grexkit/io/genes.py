@@ -25,7 +25,7 @@ GENE = (
     "id",
     "name",
 )
-CHROMOSOME = ("chromosome", "chr", "chrom", "seqname", "chromosome_name")
+CHROMOSOME = ("chromosome", "chr", "chrom", "seqname", "chromosome_name", "Chromosome/scaffold name", "seqnames")
 _SYMBOL = ("symbol", "gene_name", "hgnc_symbol", "gene_symbol")
 _GTF = ("chromosome", "source", "type", "start", "end", "score", "strand", "frame", "attributes")
 
@@ -38,11 +38,9 @@ def read_genes(path: Path, *, needs_positions: bool = True) -> pl.DataFrame:
         gene, symbol = (attributes.str.extract(f'\\b{key} "([^"]+)"') for key in ("gene_id", "gene_name"))
         return locate(table, gene, symbol, 0, 3, 4, zero_based=False).with_columns(strand=table.text(6))
     if re.search(r"\.bed(\.gz)?$", path.name, re.IGNORECASE):
-        table = read_bed(path, ("chromosome", "start", "end", "gene"))
-        text = table.rows.join(read_lines(path), on="line", maintain_order="left")["text"]
-        symbol = text.str.extract(r"^(?:\S+\s+){4}([A-Za-z]\S*)")  # some files have one in place of a score
-        strand = text.str.extract(r"^(?:\S+\s+){5}([+-])(?:\s|$)")
-        return locate(table, table.text(3), symbol, 0, 1, 2, zero_based=True).with_columns(strand=strand)
+        table = read_bed(path, ("chromosome", "start", "end", "gene"), ("score", "strand"))
+        symbol = table.words(4).str.extract(r"^([A-Za-z].*)")  # some files have one in place of a score
+        return locate(table, table.text(3), symbol, 0, 1, 2, zero_based=True).with_columns(strand=_strands(table, 5))
     return genes_from_table(read_table(path, (*CHROMOSOME, *_SYMBOL)), needs_positions=needs_positions)
 
 
@@ -55,11 +53,23 @@ def genes_from_table(table: Table, *, needs_positions: bool = True) -> pl.DataFr
         return names.with_columns(
             chromosome=pl.lit(None, pl.String), start=pl.lit(None, pl.Int64), end=pl.lit(None, pl.Int64)
         )
-    start, end = table.require("start", "gene_start", "start_position"), table.require("end", "stop", "gene_end")
+    start, end = (
+        table.require("start", "gene_start", "start_position", "Gene start (bp)"),
+        table.require("end", "stop", "gene_end", "end_position", "Gene end (bp)"),
+    )
     symbols = None if symbol is None else table.words(symbol)
-    strand = None if (column := table.find("strand")) is None else table.words(column).replace({"1": "+", "-1": "-"})
+    strand = None if (column := table.find("strand")) is None else _strands(table, column)
     genes = locate(table, table.text(gene), symbols, table.require(*CHROMOSOME), start, end, zero_based=False)
     return genes.with_columns(strand=pl.lit(strand, pl.String))
+
+
+def _strands(table: Table, column: int) -> pl.Series:
+    """``+`` or ``-``, however they are written, and null for anything else."""
+    words = table.words(column).str.to_lowercase().str.strip_chars("'").str.replace("\N{MINUS SIGN}", "-")
+    signs = {"+": r"\+|\+?1([.,]0)?|plus|forward", "-": r"-|-1([.,]0)?|minus|reverse"}
+    return pl.select(
+        pl.coalesce(pl.when(words.str.contains(f"^({pattern})$")).then(pl.lit(sign)) for sign, pattern in signs.items())
+    ).to_series()
 
 
 def locate(
@@ -75,6 +85,8 @@ def locate(
     """Take the positions of genes from three columns. Ends that are given in the gene's direction are put in order."""
     if genes.count() == 0:
         raise InputError(f"{table.source} lists no genes. Check its format.")
+    if len(blanks := (genes == "").arg_true()):
+        raise InputError(f"{table.source}, line {table.rows['line'][blanks[0]]}: the gene has no name. Fill it in.")
     columns = {"gene": genes, "chromosome": table.words(chromosome), "start": table.integers(start)}
     rows = pl.DataFrame(columns | {"end": table.integers(end)}).with_columns(pl.col("start") + zero_based)
     complete = pl.all_horizontal(pl.col("chromosome", "start", "end").is_not_null())

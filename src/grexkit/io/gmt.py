@@ -29,7 +29,13 @@ def read_gmt(path: Path) -> pl.DataFrame:
     sets = cells.to_frame("cells").select(
         gene_set=pl.col("cells").list.first(),
         description=pl.col("cells").list.get(1, null_on_oob=True),
-        members=pl.col("cells").list.slice(2).list.filter(pl.element() != "").list.unique(maintain_order=True),
+        members=pl.col("cells")
+        .list.slice(2)
+        .list.join(",")
+        .str.extract_all(r"[^,;]+")
+        .list.eval(pl.element().str.strip_chars())
+        .list.filter(pl.element() != "")
+        .list.unique(maintain_order=True),
     )
     is_title = (pl.col("members").list.len() > 0).cum_sum() == 0
     sets = sets.filter(~is_title).unique(["gene_set", "members"], maintain_order=True)

@@ -13,20 +13,22 @@ FILE = "fit.parquet"
 _VERSION_KEY = "grexkit-gsva-fit"
 
 
-def write_gsva_fit(table: pl.DataFrame, folder: Path) -> None:
-    """Store ``gene levels counts``."""
-    table.write_parquet(folder / FILE, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+def write_gsva_fit(table: pl.DataFrame, folder: Path, method: str) -> None:
+    """Store ``gene levels counts``, and the options that scores on the same scale must repeat."""
+    table.write_parquet(folder / FILE, metadata={_VERSION_KEY: str(FORMAT_VERSION), "options": method})
 
 
-def read_gsva_fit(path: Path) -> pl.DataFrame:
+def read_gsva_fit(path: Path, method: str) -> pl.DataFrame:
     """Load the table, from its file or its folder."""
     path = path / FILE if path.is_dir() else path
     try:
-        if int(pl.read_parquet_metadata(path)[_VERSION_KEY]) > FORMAT_VERSION:
+        if int((details := pl.read_parquet_metadata(path))[_VERSION_KEY]) > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer grexkit. Upgrade to read it.")
         table = pl.read_parquet(path, columns=["gene", "levels", "counts"], glob=False)
         if not np.array_equal(table["levels"].list.len(), table["counts"].list.len()):
             raise ValueError
     except (OSError, KeyError, ValueError, pl.exceptions.PolarsError):
         raise InputError(f"{path} is not a whole GSVA fit. Give the --out folder of grexkit gsva --save-fit.") from None
+    if details.get("options") != method:
+        raise InputError(f"{path} was fitted with {details.get('options')}. Give the same, for scores on one scale.")
     return table

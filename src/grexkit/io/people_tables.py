@@ -35,7 +35,7 @@ IMPUTED = "imputed"
 
 _FID = ("FID", "ID_1")
 STATUS_WORDS = {"case": "1", "control": "0", "yes": "1", "no": "0", "true": "1", "false": "0"}
-STATUS_WORDS |= {"affected": "1", "unaffected": "0"}
+STATUS_WORDS |= {"affected": "1", "unaffected": "0", "y": "1", "n": "0"}
 
 
 class Trait(NamedTuple):
@@ -140,7 +140,10 @@ class CovariateColumns:
         table = self._tables[number]
         words = self._codes.blank(table.words(column), name)
         distinct = words.drop_nulls().unique()
-        if place in self._categorical or as_numbers(distinct).count() <= (len(distinct) - 1) // 2:
+        n_numeric = as_numbers(
+            distinct.str.replace_all(r"[%\s]|\.(\d{3},)", "$1")
+        ).count()  # those written oddly are refused
+        if place in self._categorical or n_numeric <= (len(distinct) - 1) // 2:
             return words.str.normalize("NFKC").str.to_lowercase()
         numbers = self._codes.apply(table.numbers(column, words).to_numpy(), name, table.source)
         return pl.Series(numbers).fill_nan(None)

@@ -5,16 +5,24 @@ from pathlib import Path
 import polars as pl
 
 from grexkit.genetics.variants import normalise_chromosome
-from grexkit.io.tables import Table, read_lines, split_columns
+from grexkit.io.tables import Table, as_table, read_rows
+from grexkit.runtime.errors import InputError
 
-_NOT_DATA = r"(?i)^(#|track\b|browser\b|chr[a-z]*\s+(chrom)?start\b)"
+_NOT_DATA = r'(?i)^"?(#|track\b|browser\b)'
 
 
-def read_bed(path: Path, names: tuple[str, ...]) -> Table:
-    """The first columns of a BED file, under the names given. A header is skipped."""
-    lines = read_lines(path).filter(~pl.col("text").str.contains(_NOT_DATA))
-    fields = pl.col("text").str.extract_all(r"\S+").list.head(len(names)).list.join("\t")
-    return split_columns(path.name, lines.with_columns(fields), names)
+def read_bed(path: Path, names: tuple[str, ...], optional: tuple[str, ...] = ()) -> Table:
+    """The first columns of a BED file, under the names given. What stands above the first position is skipped."""
+    rows, cells = read_rows(path, _NOT_DATA), pl.col("cells")
+    rows = rows.filter(cells.list.get(1, null_on_oob=True).str.contains(r"^\d").fill_null(False).cum_max())
+    if rows.is_empty():
+        raise InputError(f"{path.name} is not in BED format: no line has a chromosome, a start and an end. Check it.")
+    padded = (
+        pl.when(cells.list.len() >= len(names))
+        .then(pl.concat_list(cells, pl.lit([""] * len(optional), pl.List(pl.String))))
+        .otherwise(cells)
+    )
+    return as_table(path.name, rows.with_columns(padded.list.head(len(names) + len(optional))), (*names, *optional))
 
 
 def read_regions(path: Path) -> pl.DataFrame:

@@ -133,14 +133,20 @@ class Table:
             columns.setdefault(simplify(name), []).append(column)
         return columns
 
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        """Whether some cell's comma can be nothing else."""
+        return self.rows["cells"].explode().str.contains(r"^\s*[+-]?(\d+,(\d\d?|\d{4,})|(0|\d{4,}),\d+)\s*$").any()
+
     def _parse(self, text: pl.Series, columns: Sequence[int]) -> pl.Series:
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.has_nulls():
-            text = text.str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+            text = text.str.strip_chars()
             numbers = as_numbers(text)
             commas = (text.str.contains(",", literal=True) & numbers.is_not_null()).arg_true()
             has_points = (text.str.contains(".", literal=True) & numbers.is_not_null()).any()
-            if len(commas) and (has_points or text[commas].str.contains(_LOOKS_LIKE_THOUSANDS).all()):
+            may_group = len(commas) and text[commas].str.contains(_LOOKS_LIKE_THOUSANDS).all()
+            if (len(commas) and has_points) or (may_group and not self._has_decimal_commas):
                 cure = "has a comma that could mark decimals or thousands. Write numbers as 1234.5."
                 raise self._bad_cell(text, commas[0], columns, cure)
         doubtful = (~numbers.is_finite()).fill_null(True).arg_true()
@@ -161,7 +167,7 @@ def is_missing(text: pl.Series) -> pl.Series:
 
 def as_numbers(text: pl.Series) -> pl.Series:
     """Read cells as numbers, with a decimal point or comma; null for those that are not."""
-    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return text.str.replace_many([",", "\N{MINUS SIGN}"], [".", "-"]).cast(pl.Float64, strict=False)
 
 
 def read_lines(path: Path) -> pl.DataFrame:
@@ -209,6 +215,20 @@ def split_columns(source: str, lines: pl.DataFrame, names: Sequence[str]) -> Tab
     lines = lines.filter(~pl.col("text").str.starts_with("#"))
     separator = "\t" if (lines["text"].str.count_matches("\t", literal=True) == len(names) - 1).all() else _BLANKS
     rows = lines.select("line", cells=split_lines(lines["text"], separator))
+    return as_table(source, rows, names)
+
+
+def read_rows(path: Path, skip: str = "^#") -> pl.DataFrame:
+    """``line cells`` of a file that need have no header, whatever its separator, less the lines that match ``skip``."""
+    lines = read_lines(path).filter(~pl.col("text").str.contains(f"{skip}|^sep=.$"))
+    separator = next((one for one in _SEPARATORS if len(lines) and one in lines["text"][-1].strip()), _BLANKS)
+    rows = lines.select("line", cells=split_lines(lines["text"], separator).list.eval(pl.element().str.strip_chars()))
+    n_filled = pl.col("cells").list.eval((pl.element() != "") * (pl.int_range(pl.len()) + 1)).list.max()
+    return rows.with_columns(pl.col("cells").list.head(n_filled))
+
+
+def as_table(source: str, rows: pl.DataFrame, names: Sequence[str]) -> Table:
+    """Name the columns of some rows, which must all have them."""
     return Table(source, list(names), _check_width(source, rows, len(names)))
 
 
@@ -264,11 +284,17 @@ def _split_tables(source: str, batches: Iterator[pl.DataFrame], keys: Collection
     while len(names) > 1 and not names[-1]:
         names.pop()
     for number, lines in enumerate(chain([first.slice(header + 1)], batches)):
-        body = lines.filter(~pl.col("text").str.starts_with("#"))
-        rows = body.select("line", cells=split_lines(body["text"], separator))
+        rows = lines.select("line", cells=split_lines(lines["text"], separator))
+        if (
+            is_comment := lines["text"].str.contains("^#(#|\\s|$)")
+            | (lines["text"].str.starts_with("#") & (rows["cells"].list.len() != len(names)))
+        ).any():
+            rows = rows.filter(~is_comment)
         if number == 0 and rows.is_empty():
             raise InputError(f"{source} has a header but no rows. Check that it was written or copied whole.")
         if number == 0 and ((rows["cells"].list.len() == len(names) + 1) & (rows["cells"].list.last() != "")).all():
+            if separator == "," and '"' not in top[header] and rows["cells"].list.last().str.contains(r"^\d+$").all():
+                raise InputError(f"{source} has more cells than headings, as if commas marked decimals too. Use tabs.")
             names.insert(0, "")  # R writes no heading over row names
         if len(rows):
             yield Table(source, names, rows, top[:header])
@@ -276,8 +302,11 @@ def _split_tables(source: str, batches: Iterator[pl.DataFrame], keys: Collection
 
 def _find_header(source: str, top: Sequence[str], keys: Collection[str]) -> tuple[int, str]:
     wanted = {simplify(key) for key in keys}
-    separators = [separator for separator in _SEPARATORS if separator in top[-1] or separator == _BLANKS]
-    widths = {separator: len(_split_line(top[-1], separator)) for separator in separators}
+    last = next((line for line in reversed(top) if not line.startswith("#")), top[-1])
+    separators = [separator for separator in _SEPARATORS if separator in last or separator == _BLANKS]
+    widths = {separator: len(_split_line(last, separator)) for separator in separators}
+    if separators[0] != _BLANKS and _names_key(top, separators[0], wanted):
+        separators.remove(_BLANKS)  # so that a title such as "Sample data" does not pass for the header
     nameless = None
     for number, line in enumerate(top):
         for separator in separators:
@@ -299,6 +328,12 @@ def _find_header(source: str, top: Sequence[str], keys: Collection[str]) -> tupl
             "Check that it is whole, and that its columns are parted by tabs, commas, semicolons or blanks."
         )
     return nameless
+
+
+def _names_key(lines: Sequence[str], separator: str, wanted: set[str]) -> bool:
+    return any(
+        separator in line and not wanted.isdisjoint(map(simplify, _split_line(line, separator))) for line in lines[:20]
+    )
 
 
 def _split_line(line: str, separator: str) -> list[str]:
@@ -332,6 +367,10 @@ def _check_width(source: str, rows: pl.DataFrame, width: int) -> pl.DataFrame:
     if len(broken := rows.filter(_is_broken(rows, width))):
         line, cells = broken.select("line", "cells").row(0)
         is_cut = line == rows["line"][-1] and len(cells) < width
-        cure = "The file looks truncated: copy it again." if is_cut else "Mend the line; write NA in empty cells."
+        cure = (
+            "The file looks truncated: copy it again, or write NA in empty cells."
+            if is_cut
+            else "Mend the line; write NA in empty cells."
+        )
         raise InputError(f"{source}, line {line}: found {len(cells)} columns, but expected {width}. {cure}")
     return rows.with_columns(pl.col("cells").list.head(width)) if (rows["cells"].list.len() > width).any() else rows

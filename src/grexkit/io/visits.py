@@ -6,7 +6,7 @@ from grexkit.io.people_tables import IID
 from grexkit.io.tables import Table, as_numbers
 from grexkit.runtime.errors import InputError
 
-KEYS = (*IID, "PTID")
+KEYS = (IID[0], "PTID", *IID[1:])
 
 _FIRST = r"(?i)^(sc|scmri|bl|base(line)?|screening)$"
 _STAGES = {"normal": r"cn|nl|smc|normal|control|cu", "MCI": r"[el]?mci", "dementia": r"ad|dementia|demented"}

@@ -52,7 +52,7 @@ def finemap_sections(
     )
     for locus in order[:MOST_LOCI]:
         own = ranked.filter(locus=locus).unique("label", keep="first", maintain_order=True)
-        title = f"Locus {locus}, chromosome {loci['chromosome'][locus - 1]}"
+        title = f"Locus {locus}, chromosome {loci.filter(locus=locus)['chromosome'].item()}"
         blocks.append(export(draw_locus(title, variants.filter(locus=locus), own), title, _CAPTION))
     caption = "The prior odds of an effect, and the variance of its z-score, for variants and for each tissue's genes."
     return [Section("Fine-mapping", [*blocks, Table(priors.rename(str.capitalize), caption)])]

@@ -11,6 +11,9 @@ REFERENCES = tomllib.loads((files("grexkit.report") / "references.toml").read_te
 _FIXED = {
     "simulate": "The data were simulated.",
     "sequence simulate": "The sequence data were simulated, and their model trained on made-up motifs.",
+    "ld": "LD was computed from genotypes.",
+    "apoe": "APOE genotypes were called from rs429358 and rs7412.",
+    "score": "Polygenic scores were computed in each person.",
     "gwas": "Each variant was tested by regression.",
     "heritability": "Heritability was estimated by LD score regression (Bulik-Sullivan et al. 2015).",
     "predict": "Levels were predicted from genotypes (Gamazon et al. 2015).",
@@ -59,13 +62,16 @@ def methods_section(records: Sequence[Mapping[str, Any]]) -> Section:
 
 def _sentences(record: Mapping[str, Any]) -> Iterator[str]:
     options, used = record["options"], record.get("methods", ())
+    yield from (note for note in record["notes"] if note.startswith("Covariates for") and len(note) < 300)
     match record["command"]:
         case "qc":
             relatives = " Relatives were found by KING-robust (Manichaikul et al. 2010)." * options["relatives"]
             yield (
-                f"Variants were filtered at a minor allele frequency of {options['maf']} and a Hardy-Weinberg "
-                f"p-value of {options['hwe']}.{relatives}"
+                f"Variants were filtered at a minor allele frequency of {options['min_maf']} and a Hardy-Weinberg "
+                f"p-value of {options['min_hwe_p']}.{relatives}"
             )
+            yield from ["Ancestry was assigned against a reference panel."] * bool(options["reference"])
+            yield from ["Principal components were computed from pruned variants."] * bool(options["pcs"])
         case "train":
             yield (
                 f"Models were trained by {options['method']} regression on variants within "
@@ -80,6 +86,7 @@ def _sentences(record: Mapping[str, Any]) -> Iterator[str]:
                 else "in people (Gamazon et al. 2015)"
             )
             yield f"Predicted levels were tested {level}."
+            yield from ["Missing z-scores were imputed from LD."] * ("Imputed z-scores" in record["counts"])
             yield from (text for test, text in _GENE_TESTS.items() if any(test in name for name in used))
             yield from ["P-values were corrected for polygenic inflation."] * ("variance control" in used)
         case "finemap":

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from grexkit.report.formats import counted
 from grexkit.report.page import Facts, Page, Section, Table, Text
 
 KINDS = {"person": "People", "variant": "Variants", "gene": "Genes", "gene set": "Gene sets"}
@@ -63,7 +64,11 @@ class _FileNames:
 
 
 def _inputs(record: Mapping[str, Any], names: _FileNames) -> Section:
-    files = {option: names.option(paths) for option, paths in record["inputs"].items() if paths}
+    files = {  # scans are named after people
+        option: counted(len(paths), "file") if option == "imaging" else names.option(paths)
+        for option, paths in record["inputs"].items()
+        if paths
+    }
     notes = [Text(names.within(note)) for note in record["notes"]]
     return Section("What went in", [*notes, Facts(files, "Files"), Facts(record["counts"], "Counts")])
 

@@ -16,6 +16,7 @@ CAUTION = (
     "associations. The sequence model adds something only where its interval over the genotypes is above 0."
 )
 _METRICS = {"auroc": "auROC", "pearson": "Pearson's r"}
+_LOBE = pl.col("region").str.replace("^[lr]h ", "").replace_strict(LOBES, default="subcortical")
 _IS_HIT = (pl.col("p_familywise") <= 0.05).fill_null(False)
 
 
@@ -45,7 +46,10 @@ def association_sections(
             "Sequence features", [Facts(headline, headline=True), Text(CAUTION), _table(results, differences, gains)]
         ),
         Section("Sequence features: traits", traits),
-        Section("Sequence features: the brain", [*_heatmaps(of_brain), *_across_visits(of_brain)]),
+        Section(
+            "Sequence features: the brain",
+            [*_heatmaps(of_brain), *_by_lobe(results, of_brain), *_across_visits(of_brain)],
+        ),
         Section("Diagnoses", [*_isoforms(isoforms), *_trajectories(trajectories)]),
     ]
 
@@ -118,10 +122,9 @@ def _heatmaps(gains: pl.DataFrame) -> list[Block]:
     """For each measure, at the visit where each pair does best."""
     if gains.is_empty():
         return []
-    lobe = pl.col("region").str.replace("^[lr]h ", "").replace_strict(LOBES, default="subcortical")
     genes = gains["gene"].unique(maintain_order=True)[:MOST_GENES].sort().to_list()
     best = gains.filter(pl.col("gene").is_in(genes)).unique(["gene", "region", "measure"], keep="first")
-    best = best.with_columns(row=lobe + ": " + pl.col("region"), hit=_IS_HIT).sort("measure", "row")
+    best = best.with_columns(row=_LOBE + ": " + pl.col("region"), hit=_IS_HIT).sort("measure", "row")
     plots: list[Block] = []
     for (measure,), own in best.group_by("measure", maintain_order=True):
         values, marked = (own.pivot("gene", index="row", values=name) for name in ("value", "hit"))
@@ -135,6 +138,20 @@ def _heatmaps(gains: pl.DataFrame) -> list[Block]:
         )
         plots.append(export(figure, f"Genes by region: {measure}", caption))
     return plots
+
+
+def _by_lobe(results: pl.DataFrame, gains: pl.DataFrame) -> list[Block]:
+    if gains.is_empty():
+        return []
+    means = results.drop_nulls("region").group_by(_LOBE.alias("lobe"), "gene", "predictors").agg(pl.mean("value"))
+    means = means.pivot("predictors", index=["lobe", "gene"], values="value").sort("lobe", -pl.col(SEQUENCE), "gene")
+    charts = []
+    for (lobe,), own in means.group_by("lobe", maintain_order=True):
+        best = own.head(MOST_PANELS + 2)
+        layers = [Layer("points", np.arange(len(best)), best[name], name) for name in (SEQUENCE, GENOTYPES)]
+        charts.append(Chart(str(lobe), "", "Mean r", layers, x_names=best["gene"].to_list(), level=best[COVARIATES][0]))
+    caption = "Each lobe's best genes, over its regions, measures and visits. The dashed line is the covariates alone."
+    return [export(draw_charts(charts), "Genes by lobe", caption)]
 
 
 def _across_visits(gains: pl.DataFrame) -> list[Block]:

@@ -14,7 +14,7 @@ from grexkit.runtime.account import logger
 from grexkit.runtime.errors import InputError
 from grexkit.runtime.parcels import pack, run_packed
 
-QUEUES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster", "lsf": "LSFCluster"}
+QUEUES = {"slurm": "sbatch", "pbs": "qsub", "sge": "qsub", "lsf": "bsub"}
 JOBS, JOB_SIZE = 8, {"cores": 4, "memory": "16GB", "processes": 1}
 
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
@@ -59,6 +59,8 @@ class Cluster:
             )
         if not all(map(find_spec, ("distributed", "dask_jobqueue") if self._queue else ("distributed",))):
             raise InputError("--cluster needs the cluster extra. In the clone, run: pip install '.[cluster]'.")
+        if self._queue and not shutil.which(submit := QUEUES[self._queue]):
+            raise InputError(f"--cluster {self._queue} needs {submit}, which is not on the path. Run on a login node.")
 
     def width(self) -> int:
         """How many tasks the workers can run at once, as things stand."""
@@ -96,9 +98,7 @@ class Cluster:
         import dask_jobqueue
 
         assert self._queue is not None
-        kind, options = getattr(dask_jobqueue, QUEUES[self._queue]), self._options.copy()
-        if not shutil.which(submit := kind.job_cls.submit_command):
-            raise InputError(f"--cluster {self._queue} needs {submit}, which is not on the path. Run on a login node.")
+        kind, options = getattr(dask_jobqueue, f"{self._queue.upper()}Cluster"), self._options.copy()
         jobs, configured = options.pop("jobs", JOBS), dask.config.get(f"jobqueue.{self._queue}")
         if not isinstance(jobs, int) or jobs < 1:
             raise InputError(f"The cluster option jobs must be a whole number above 0, not '{jobs}'.")

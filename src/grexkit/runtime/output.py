@@ -14,6 +14,8 @@ from grexkit.runtime.cluster import shared_folder
 from grexkit.runtime.errors import InputError, examples
 
 RECORD = "run.json"
+MARK = ".study"
+"""In a folder whose results a study made, and may therefore replace. Any other run that writes there removes it."""
 _WORK = ".unfinished"
 
 
@@ -43,7 +45,8 @@ class Output:
         A file that has not changed keeps its date, so that what was made from it stays current.
         """
         files = sorted(path.relative_to(self.staging) for path in self.staging.rglob("*") if path.is_file())
-        listing = {"fingerprint": self.fingerprint, "files": [str(name) for name in files]}
+        listing: dict[str, Any] = {"fingerprint": self.fingerprint, "files": [str(name) for name in files]}
+        listing["sizes"] = {str(name): (self.staging / name).stat().st_size for name in files}
         (self.staging / RECORD).write_text(json.dumps({**record, **listing}, indent=2) + "\n")
         for path in self.replaces:
             new = self.staging / path.relative_to(self.folder)
@@ -54,6 +57,7 @@ class Output:
         for name in (*files, Path(RECORD)):
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.staging / name).replace(self.folder / name)
+        (self.folder / MARK).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -106,9 +110,13 @@ def claim(
 
 
 def holds(folder: Path, fingerprint: str) -> bool:
-    """Whether a folder has every file of a finished run with this fingerprint."""
+    """Whether a folder has every file, at its full size, of a finished run with this fingerprint."""
     record = _read_record(folder)
-    return record.get("fingerprint") == fingerprint and all((folder / name).is_file() for name in record["files"])
+    if record.get("fingerprint") != fingerprint:
+        return False
+    return all(
+        (folder / name).is_file() and (folder / name).stat().st_size == size for name, size in record["sizes"].items()
+    )
 
 
 def _replaceable(folder: Path, fingerprint: str, writes: Collection[str], force: bool) -> tuple[Path, ...]:

@@ -63,7 +63,7 @@ def require_memory(needed: float, what: str, cure: str) -> int:
     """Refuse a step that cannot fit beside what is held already. Returns how many such would."""
     free = memory_allowed() - _memory_held()
     if needed > free:
-        raise InputError(
+        raise MemoryError(
             f"{what} needs {needed / 1e9:,.1f} GB, and {max(free, 0) / 1e9:,.1f} GB of the memory allowed is free. "
             f"Raise --memory or the job's allocation, or {cure}."
         )

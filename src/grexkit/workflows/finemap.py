@@ -8,15 +8,17 @@ import numpy as np
 import polars as pl
 
 from grexkit import report as reports
+from grexkit.genetics.evidence import AT_ODDS
 from grexkit.genetics.genes import unversioned
 from grexkit.genetics.panel import GenotypePanel, Panel
 from grexkit.genetics.people import shuffled_ranks
-from grexkit.genetics.variants import VARIANT
+from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.io.people_tables import IID, TraitType
 from grexkit.io.sumstats_writer import as_gwas_ssf
 from grexkit.runtime.account import Account
 from grexkit.workflows.finemap_coloc import colocalise_genes, load_qtl
-from grexkit.workflows.finemap_genome import MISMATCH, UNSETTLED, Genome
+from grexkit.workflows.finemap_genome import Genome
+from grexkit.workflows.finemap_tables import MISMATCH, UNSETTLED
 from grexkit.workflows.gwas import trait_statistics
 from grexkit.workflows.gwas_input import GwasOptions, load_sumstats, trait_name
 from grexkit.workflows.inputs import (
@@ -147,7 +149,9 @@ def finemap(
         statistics = load_qtl(listed(qtl), models, genes.drop_nulls("locus"), account)
         if len(shared := colocalise_genes(statistics, gwas, design.evidence, panel, matching, account)):
             account.methods.append("coloc")
+            account.count("Models colocalised", len(shared))
             genes = genes.join(shared, on=["key", "tissue"], how="left", maintain_order="left")
+        account.drop("variant", variant_labels(variants.filter(pl.col("pip").is_null())), gwas.source, AT_ODDS)
         _account_for(genes, loci, gwas.source, panel.source, account)
         tables = (
             genes.select(_COLUMNS),

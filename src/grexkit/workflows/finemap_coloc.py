@@ -11,7 +11,7 @@ from grexkit.genetics.genes import unversioned
 from grexkit.genetics.harmonise import Matching, harmonise
 from grexkit.genetics.panel import Panel
 from grexkit.genetics.sumstats import Sumstats
-from grexkit.genetics.variants import VARIANT
+from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.genetics.weights import Weights
 from grexkit.io.qtl import GENE, qtl_from_tables
 from grexkit.io.tables import bare_name, read_table_in_batches
@@ -64,6 +64,7 @@ def colocalise_genes(
     """``key tissue coloc_variants coloc_h0 … coloc_h4``, on the variants that both have."""
     is_binary, parts = gwas.is_case_control or gwas.has_odds_ratios, [pl.DataFrame(schema=_SCHEMA)]
     for table in filter(len, qtl):
+        n_genes = table["gene"].n_unique()
         variants = table.select(*VARIANT).unique(maintain_order=True).with_columns(frequency=pl.lit(None, pl.Float64))
         matches = (
             harmonise(variants, "the QTL statistics", panel, matching, account)
@@ -92,5 +93,11 @@ def colocalise_genes(
             for key, own in table.drop_nulls().group_by("gene", "tissue", maintain_order=True)
             if len(own) >= FEWEST_VARIANTS
         ]
+        if len(found) < n_genes / 2:
+            account.warn(
+                f"Only {len(found):,} of {n_genes:,} genes share {FEWEST_VARIANTS} variants between their QTL "
+                f"statistics ({examples(variant_labels(variants.head(3)))}), {panel.source} and {gwas.source}. "
+                "Check the genome builds."
+            )
         parts.append(pl.DataFrame(found, _SCHEMA, orient="row"))
     return pl.concat(parts).unique(["key", "tissue"], keep="first", maintain_order=True)

@@ -94,12 +94,13 @@ def gsva(
         account, sets = run.account, load_gene_sets(gene_sets, run.account)
         measured = _without_empty_people(load_expression(expression, listed(missing_codes)), account)
         source, ids = measured.people.source, measured.people.ids
+        method = f"--kernel {kernel}" + " --no-max-diff" * (not max_diff)
         if fit is None:
             require(len(ids) > 2, f"{source} has {len(ids)} people, too few to place among each other. Give a --fit.")
             fitted = np.flatnonzero(shuffled_ranks(ids, seed=0) < MOST_FITTED)
             rows = _usable_genes(measured, fitted, as_published, account)
         else:
-            stored = gsva_fit.read_gsva_fit(Path(fit))
+            stored = gsva_fit.read_gsva_fit(Path(fit), method)
             rows = _genes_of_fit(measured, stored["gene"], account)
         require(
             len(rows) <= MOST_GENES, f"{source} has {len(rows):,} genes, and the limit is {MOST_GENES:,}. Filter them."
@@ -114,7 +115,7 @@ def gsva(
         levels = measured.values[rows]
         distributions = Distributions.fit(levels.take(fitted, axis=1)) if fit is None else Distributions.of(stored)
         if save_fit and run.output:
-            gsva_fit.write_gsva_fit(distributions.table(features["gene"]), run.output.staging)
+            gsva_fit.write_gsva_fit(distributions.table(features["gene"]), run.output.staging, method)
         account.note(f"The kernel is {kernel}. Scores are relative to {'these people' if fit is None else 'the fit'}.")
         place = partial(_place, distributions, levels, kernel)
         places = np.vstack(

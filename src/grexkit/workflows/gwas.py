@@ -10,7 +10,7 @@ from grexkit import report as reports
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.gwas import scan_variants
 from grexkit.genetics.variants import variant_labels
-from grexkit.io.people_tables import IID, Trait, TraitType, is_imputed
+from grexkit.io.people_tables import IID, IMPUTED, Trait, TraitType, is_imputed
 from grexkit.io.sumstats_writer import as_gwas_ssf
 from grexkit.runtime.arrays import Ints
 from grexkit.stats.regression import NullModel
@@ -92,7 +92,7 @@ def trait_statistics(
     if trait.binary:
         cases = float(np.mean(trait.values))
         statistics = statistics.with_columns(n_eff=pl.col("n") * 4 * cases * (1 - cases))
-    if trait.binary and is_imputed(trait.name):
+    if trait.binary and trait.name == IMPUTED:
         run.account.note("Effects and errors are doubled, since a proxy case shares half of a case's alleles.")
         statistics = statistics.with_columns(pl.col("beta", "se") * 2, pl.col("n_eff") / 4)
     frequency = pl.col("frequency")

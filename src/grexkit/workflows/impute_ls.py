@@ -131,6 +131,7 @@ def impute_ls(
 
         solver = BatchSolver(cohort, effects.rows, effects["beta"], effects["se"] if weighted else None)
         sizes = _batch_sizes(listed(batch_size), len(cohort.people.ids), len(effects.rows), all_variants, run)
+        _count_fitting(solver, sizes[-1])
         trials, source = [_try(solver, size, seed, run) for size in sizes], as_statistics(effects)
         figures = pl.DataFrame([recovery(trial.gwas, source) for trial in trials])
         best = int(figures["z_error"].arg_min() or 0)
@@ -188,11 +189,15 @@ def _batch_sizes(asked: Sequence[int], n_people: int, n_variants: int, all_varia
     return sizes
 
 
+def _count_fitting(solver: BatchSolver, size: int) -> int:
+    return require_memory(size * len(solver.rows) / 3, f"A batch of {size:,} people", "lower --batch-size")
+
+
 def _try(solver: BatchSolver, size: int, seed: int, run: Run) -> _Trial:
     ranks = shuffled_ranks(solver.genotypes.people.ids, seed)
     batches, values = batches_of(ranks, size), np.empty(len(ranks))
     rows: list[tuple[object, ...]] = []
-    fits = require_memory(size * len(solver.rows) / 3, f"A batch of {size:,} people", "lower --batch-size")
+    fits = _count_fitting(solver, size)
     for people, done in zip(
         batches, Runner(min(run.threads, fits), run.finished_tasks)(solver, batches, f"Batches of {size}"), strict=True
     ):

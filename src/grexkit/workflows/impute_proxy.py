@@ -51,7 +51,7 @@ def impute_proxy(
     with recorded("impute proxy", arguments, inputs=("phenotypes", "covariates"), writes=(FILE,)) as run:
         account = run.account
         batches = load_wide_table(phenotypes, "phenotypes", IID)
-        people, family, absent = read_family_history(batches, listed(icd10) or _DEMENTIA)
+        people, family, absent, used = read_family_history(batches, listed(icd10) or _DEMENTIA)
         if rule == "proxy2" and {"father_age", "mother_age"} & set(absent):
             raise InputError(
                 f"proxy2 needs the parents' ages, which {people.source} lacks. Add father_age and mother_age, or UK "
@@ -75,7 +75,7 @@ def impute_proxy(
 
         adjustment = Covariates.of(arguments)
         known = people._replace(ids=ids)
-        sample = load_sample(known, known, y[None], adjustment, account)
+        sample = load_sample(known, known, y[None], adjustment, account, used)
         y = y[sample.in_file]
         imputed = write_imputed(
             ids[sample.in_file], fit_null(y, sample.covariates).residuals if sample.names else y, run

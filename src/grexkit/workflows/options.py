@@ -28,7 +28,7 @@ _SHARED = {
     "trait": "The column of --phenotypes; or dementia, impairment or progression, from --diagnoses.",
     "diagnoses": "A table with a row per visit: IID, month or visit, and diagnosis (CN, MCI or dementia).",
     "horizon": "The months within which MCI must become dementia to count as progression.",
-    "gene_sets": "GMT files of symbols or Ensembl IDs. Each is a collection, within which p-values are adjusted.",
+    "gene_sets": "GMT files of symbols or Ensembl IDs. Each is a collection.",
     "min_size": "The fewest genes that a set may have after matching.",
     "max_size": "The most genes that a set may have after matching.",
     "sumstats": "GWAS summary statistics, in any usual layout.",

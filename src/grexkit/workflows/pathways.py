@@ -62,6 +62,8 @@ class Pathways(Reported):
     power: pl.DataFrame | None = None
     sensitivity: pl.DataFrame | None = None
     r2: pl.DataFrame | None = None
+    tissues: pl.DataFrame | None = None
+    scores: pl.DataFrame | None = None
     profiles: pl.DataFrame | None = None
     groups: pl.DataFrame | None = None
     replication: pl.DataFrame | None = None
@@ -77,6 +79,7 @@ def pathways(
     genotypes: GenotypesInput | None = None,
     weights: WeightsInput | None = None,
     prs: WeightsInput | None = None,
+    prs_names: Names | None = None,
     phenotypes: TableInput | None = None,
     trait: str | None = None,
     out: File | None = None,
@@ -90,6 +93,8 @@ def pathways(
     sumstats: TableInput | None = None,
     columns: Names | None = None,
     n: float | None = None,
+    cases: int | None = None,
+    controls: int | None = None,
     chain: File | None = None,
     twas: TableInput | None = None,
     ld: LdInput | None = None,
@@ -124,6 +129,8 @@ def pathways(
         Tables with IID and one or more polygenic scores, such as score writes; or folders from prs.
     trait
         The column of the disease; or the trait of --twas, if it has several.
+    prs_names
+        The columns of --prs that are scores. By default all, or in a table of traits those with PRS, PGS or score in their name.
     methods
         By default gsva and magma, and prset too if there is a GWAS.
     genes
@@ -132,7 +139,7 @@ def pathways(
     sumstats
         A GWAS of the disease in other people, which gives prset its effects and ranks each set's genes.
     twas
-        The results of twas, from which to run magma without people's data.
+        The results.tsv of twas, from which to run magma without people's data.
     ld
         For --twas: a folder from ld, or genotypes.
     strata
@@ -156,7 +163,7 @@ def pathways(
     ontology
         An OBO file, to group GO terms by their meaning. Without it, hits are grouped by the genes that they share.
     replicate
-        The results of a discovery cohort, whose hits are to be judged in this one.
+        The results.tsv of a discovery cohort, whose hits are to be judged in this one.
     as_published
         As Li et al.: scores keep ancestry and excluded regions, T and B are not adjusted for them, GSVA takes the
         likelihood-ratio test and Bonferroni's level, and the margin follows from the size of the cohort.
@@ -193,6 +200,10 @@ def pathways(
                 pl.List(pl.Float64)
             )
             tables["replication"] = replication(discoveries, results, by_tissue, job.tissues)
+            if n_open := tables["replication"]["replicated"].null_count():
+                account.warn(
+                    f"Discoveries with no test here of the same collection, set, stratum and tissue: {n_open:,}."
+                )
             account.count("Discoveries replicated", tables["replication"]["replicated"].sum())
         account.methods += tables["results"]["method"].unique().sort().to_list()
         for name, table in tables.items():

@@ -26,7 +26,16 @@ from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import examples
 from grexkit.stats.linalg import standardise, to_unit_length
 from grexkit.stats.regression import fit_null
-from grexkit.workflows.inputs import TableInput, WeightsInput, listed, load_labelled, load_table, load_weights, require
+from grexkit.workflows.inputs import (
+    TableInput,
+    WeightsInput,
+    listed,
+    load_labelled,
+    load_table,
+    load_weights,
+    model_names,
+    require,
+)
 from grexkit.workflows.named_regions import Excluded
 from grexkit.workflows.samples import Covariates, Sample, check_fit, load_traits, refuse_imputed
 
@@ -65,6 +74,7 @@ class Participants:
         cls,
         cohort: Cohort,
         prs: WeightsInput | None,
+        prs_names: Sequence[str],
         phenotypes: TableInput,
         trait: str,
         covariates: Covariates,
@@ -77,13 +87,24 @@ class Participants:
             if isinstance(one, Weights) or (isinstance(one, str | PathLike) and Path(one).is_dir())
         ]
         files = [one for one in listed(prs) if not any(one is folder for folder in folders)]
-        cohort, given = _join_scores(cohort, load_labelled(files, "polygenic scores"), trait, account)
+        has_others = [_is_among(one, [phenotypes, *listed(covariates.tables)]) for one in files]
+        tables = load_labelled(files, "polygenic scores")
+        columns = [
+            _score_columns(table, prs_names, has_others=flag)
+            for (_, table), flag in zip(tables, has_others, strict=True)
+        ]
+        cohort, given = _join_scores(cohort, tables, columns, account)
+        shared = [name for names, flag in zip(columns, has_others, strict=True) if flag for name in names]
         table = load_table(phenotypes, "phenotypes", IID)
         refuse_imputed(table, [trait])
-        sample, (disease,) = load_traits(cohort.people, table, [trait], "binary", covariates, account, list(given))
+        sample, (disease,) = load_traits(cohort.people, table, [trait], "binary", covariates, account, shared)
         check_fit(fit_null(disease.values, sample.covariates, binary=True), disease, sample, table.source, account)
         weights = load_weights(folders, account) if folders else []
-        names = [*given, *(name for one in weights for name in one.models["gene"])]
+        names = (
+            [*given, *(name for name in model_names(pl.concat(one.models for one in weights)))]
+            if weights
+            else list(given)
+        )
         require(
             len(names) <= MOST_SCORES,
             f"--prs holds {len(names):,} scores ({examples(names)}), and the limit is {MOST_SCORES}.",
@@ -111,7 +132,7 @@ class Participants:
                 account if excluded is None else Account(),
                 rows.tolist(),
             )
-            scores |= dict(zip(aligned.models["gene"], score(self.cohort, aligned.matrix()).values, strict=True))
+            scores |= dict(zip(model_names(aligned.models), score(self.cohort, aligned.matrix()).values, strict=True))
         components = [
             k for k, name in enumerate(self.sample.names, start=1) if re.fullmatch(r"pc\d+(avg)?", simplify(name))
         ]
@@ -191,14 +212,14 @@ class Participants:
 
 
 def _join_scores(
-    cohort: Cohort, tables: Sequence[tuple[str, Table]], trait: str, account: Account
+    cohort: Cohort, tables: Sequence[tuple[str, Table]], names: Sequence[Sequence[str]], account: Account
 ) -> tuple[Cohort, dict[str, Floats]]:
     in_cohort, *in_tables = join_people([cohort.people, *(people_of(table) for _, table in tables)], account)
     scores = {}
     columns = [
         (label, table, rows, name)
-        for (label, table), rows in zip(tables, in_tables, strict=True)
-        for name in _score_columns(table, trait)
+        for (label, table), rows, own in zip(tables, in_tables, names, strict=True)
+        for name in own
     ]
     for label, table, rows, name in columns:
         is_shared = sum(name == other for *_, other in columns) > 1
@@ -214,13 +235,22 @@ def _join_scores(
     return cohort.subset(in_cohort[is_whole]), {name: values[is_whole] for name, values in scores.items()}
 
 
-def _score_columns(table: Table, trait: str) -> list[str]:
-    """Every column of values, less the trait and what PLINK writes beside a score."""
+def _is_among(source: TableInput, others: Sequence[TableInput]) -> bool:
+    paths = [Path(one).resolve() for one in others if isinstance(one, str | PathLike)]
+    return any(source is one for one in others) or (
+        isinstance(source, str | PathLike) and Path(source).resolve() in paths
+    )
+
+
+def _score_columns(table: Table, asked: Sequence[str], *, has_others: bool) -> list[str]:
+    """Every column of values but what PLINK writes beside a score; or, beside traits, those named like a score."""
+    if asked:
+        return [table.names[table.require(name)] for name in asked]
     names = [
         name
         for name in value_columns(table)
         if not re.fullmatch(r"(?i)pheno\d*|(nmiss_)?allele_ct|cnt2?|named_allele_dosage_sum|denom|in_regression", name)
     ]
-    names = [name for name in names if simplify(name) != simplify(trait) or len(names) == 1]
-    require(bool(names), f"{table.source} has no column of scores. Add one.")
+    names = [name for name in names if not has_others or re.search("(?i)prs|pgs|score", name)]
+    require(bool(names), f"{table.source} has no column that is plainly a score. Name it with --prs-names.")
     return names

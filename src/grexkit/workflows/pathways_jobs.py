@@ -79,7 +79,13 @@ class Job:
         options, account = self.options, self.run.account
         cohort = load_kept(options["genotypes"], options["keep"], account)
         people = Participants.load(
-            cohort, options["prs"], options["phenotypes"], options["trait"], Covariates.of(options), account
+            cohort,
+            options["prs"],
+            listed(options["prs_names"]),
+            options["phenotypes"],
+            options["trait"],
+            Covariates.of(options),
+            account,
         )
         setup, design = self._setup(people), self._design(len(people.is_case))
         counts, build = find_apoe(people.cohort)
@@ -107,6 +113,7 @@ class Job:
                 power=study.power(comparisons, rows),
                 sensitivity=study.sensitivity(rows),
                 r2=study.variance(),
+                **study.of_hits(described),
                 profiles=study.profiles(described, comparisons) if excluded is None else None,
             )
             del study  # its scores are most of the memory
@@ -121,7 +128,9 @@ class Job:
         if options["weights"] is not None:
             models = Models.align(load_weights(options["weights"], account), panel, self.matching, annotation, account)
         if options["sumstats"] is not None:
-            gwas_options = GwasOptions(listed(options["columns"]), options["n"], chain=options["chain"])
+            gwas_options = GwasOptions(
+                listed(options["columns"]), *(options[name] for name in ("n", "cases", "controls", "chain"))
+            )
             gwas = load_sumstats(options["sumstats"], gwas_options, account, near=panel.variants)
             effects = Effects.match(gwas, panel, np.arange(len(panel.variants)), self.matching, account)
         names: list[Any] = listed(options["methods"]) or ["gsva", "magma"] * bool(models) + ["prset"] * bool(effects)

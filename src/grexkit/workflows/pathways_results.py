@@ -128,11 +128,18 @@ def replication(
     """Each discovery, with its ``p`` and ``d`` here and whether it is ``replicated``.
 
     That takes a p-value under 0.05 over the number of discoveries in its stratum and, for GSVA, the same direction in
-    the discovery's tissue. If each cohort has one score, their names need not agree.
+    the discovery's tissue. If each cohort has one score, collection or tissue, their names need not agree.
     """
     ours, theirs = results["prs"].drop_nulls().unique(), discoveries["prs"].drop_nulls().unique()
-    if len(ours) == len(theirs) == 1:
-        discoveries = discoveries.with_columns(prs=pl.lit(ours[0]))
+    if len(ours) == len(theirs) == 1 or theirs.is_empty():
+        discoveries = discoveries.with_columns(prs=pl.lit(ours.first(), pl.String))
+    if results["collection"].n_unique() == discoveries["collection"].n_unique() == 1:
+        is_same = discoveries["gene_set"].is_in(results["gene_set"].implode())
+        discoveries = discoveries.with_columns(
+            collection=pl.when(is_same).then(pl.lit(results["collection"][0])).otherwise("collection")
+        )
+    if len(tissues) == discoveries["tissue"].drop_nulls().n_unique() == 1:
+        discoveries = discoveries.with_columns(tissue=pl.when(pl.col("tissue").is_not_null()).then(pl.lit(tissues[0])))
     require(
         theirs.is_empty() or discoveries["prs"].is_in(ours.implode()).any(),
         f"The discoveries' scores ({examples(theirs)}) are not this run's ({examples(ours)}). Name them alike.",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from grexkit.genetics.people import shuffled_ranks
+from grexkit.genetics.people import shuffled_ranks, written_ids
 from grexkit.methods.pathways import calls
 from grexkit.methods.pathways.gene_tests import Block, gene_tests
 from grexkit.methods.pathways.score_tests import FOLDS, interaction_log_p, variance_gained
@@ -16,13 +16,14 @@ from grexkit.methods.pathways.testers import GsvaTester, Method, PrsetTester, Te
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.tasks import run_tasks
 from grexkit.stats.equivalence import two_sample_power
-from grexkit.stats.pvalues import to_p
+from grexkit.stats.pvalues import fdr_log_p, to_p
 from grexkit.workflows.pathways_cohort import Comparison, Participants
 from grexkit.workflows.pathways_methods import Methods
 from grexkit.workflows.pathways_results import Ranking, every_set, with_hits
 from grexkit.workflows.recording import Run
 
 _PEOPLE_PER_PARAMETER = 10
+_SCORED = 50
 _SETS_PER_TASK = 256
 _PROFILES, _PROFILE_BINS = 4, 10
 
@@ -154,6 +155,27 @@ class Study:
             None
         )
 
+    def of_hits(self, rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        """Of the ``gsva`` hits: the effect in all ``tissues``, and everyone's ``scores`` in the leading one."""
+        tester, transcriptome = self.methods.testers.get("gsva"), self.methods.transcriptome
+        if not isinstance(tester, GsvaTester) or transcriptome is None or "lead" not in rows.columns:
+            return {}
+        hits = rows.filter("hit").drop_nulls("tissue").sort(pl.col("stratum").is_in(BY_SCORE), "log_p", "number")
+        if hits.is_empty():
+            return {}
+        effects = hits.select(
+            "number", "prs", "stratum", tissue=pl.lit(transcriptome.tissues), d=pl.col("d_by_tissue").arr.to_list()
+        )
+        ids, best = (
+            written_ids(self.people.cohort.people.ids),
+            hits["number", "lead", "tissue"].unique(maintain_order=True),
+        )
+        scores = (
+            ids.with_columns(number=number, tissue=pl.lit(tissue), score=tester.scores[number, lead])
+            for number, lead, tissue in best.head(_SCORED).rows()
+        )
+        return {"tissues": effects.explode("tissue", "d").fill_nan(None), "scores": pl.concat(scores)}
+
     def profiles(self, rows: pl.DataFrame, comparisons: Sequence[Comparison]) -> pl.DataFrame | None:
         """The mean score of the most telling sets: in tenths of the polygenic score, and in each stratum's groups."""
         if not isinstance(tester := self.methods.testers.get("gsva"), GsvaTester) or "lead" not in rows.columns:
@@ -220,7 +242,12 @@ class Study:
         if by_model is None or not blocks:
             return pl.concat(parts, how="diagonal_relaxed"), None
         genes = by_model.features.select(
-            "gene", "symbol", n_components=rank, p=to_p(log_p), neg_log10_p=np.abs(log_p) / np.log(10)
+            "gene",
+            "symbol",
+            n_components=rank,
+            p=to_p(log_p),
+            neg_log10_p=np.abs(log_p) / np.log(10),
+            fdr=to_p(fdr_log_p(log_p)),
         )
         genes = _labelled(genes.fill_nan(None).cast({"n_components": pl.Int64}), comparison).drop("percentile")
         return pl.concat(parts, how="diagonal_relaxed"), genes

@@ -12,6 +12,7 @@ from grexkit import report as reports
 from grexkit.genetics.variants import VARIANT
 from grexkit.genetics.weights import Weights
 from grexkit.io import weights_folder
+from grexkit.io.missing_codes import MissingCodes
 from grexkit.methods.prs.clumping import Clumping
 from grexkit.methods.prs.effects import Fit
 from grexkit.runtime.errors import InputError
@@ -35,6 +36,7 @@ from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.prs_methods import Fitter
 from grexkit.workflows.prs_tuning import Tuning, TuningFiles
 from grexkit.workflows.recording import Reported, recorded
+from grexkit.workflows.samples import Covariates
 from grexkit.workflows.selection import extracted
 
 Method: TypeAlias = Literal["ldpred2", "ldpred2-grid", "ldpred2-inf", "prscs", "clump"]
@@ -44,6 +46,7 @@ TUNED_PHIS = (1e-6, 1e-4, 1e-2, 1.0)
 
 _TUNING = ("tune_genotypes", "tune_phenotypes", "tune_trait")
 _INPUTS = (
+    "tune_keep",
     "sumstats",
     "ld",
     "extract",
@@ -102,6 +105,8 @@ def prs(
     tune_phenotypes: TableInput | None = None,
     tune_trait: str | None = None,
     tune_covariates: TablesInput | None = None,
+    tune_keep: TableInput | None = None,
+    missing_codes: Names | None = None,
     target_sumstats: TableInput | None = None,
     shared_people: int | None = None,
     remove_overlap: bool = False,
@@ -150,6 +155,8 @@ def prs(
         The column to tune on.
     tune_covariates
         Covariates of the tuning cohort. Every column but the trait is used.
+    tune_keep
+        Tune only in the people in this list.
     target_sumstats
         A GWAS of the same trait in the cohort to be scored, from which to estimate its overlap with --sumstats.
     shared_people
@@ -168,7 +175,17 @@ def prs(
         account, matching = run.account, load_matching(match_on, min_overlap, None, absent_as_reference=False)
         tuner = None
         if tune_genotypes is not None and tune_phenotypes is not None and tune_trait is not None:
-            tuner = Tuning(TuningFiles(tune_genotypes, tune_phenotypes, tune_trait, tune_covariates), matching, account)
+            tuner = Tuning(
+                TuningFiles(
+                    tune_genotypes,
+                    tune_phenotypes,
+                    tune_trait,
+                    Covariates(tune_covariates, missing_codes=MissingCodes(listed(missing_codes))),
+                    tune_keep,
+                ),
+                matching,
+                account,
+            )
         panel = load_panel(ld, account)
         rows = extracted(panel.variants, panel.source, extract, account)
         options = GwasOptions(listed(columns), n, cases, controls, chain)

@@ -147,6 +147,11 @@ def without_overlap(effects: Effects, overlap: Overlap, matching: Matching) -> E
     if not adjusts:
         return effects
     if overlap.shared_people is not None:
+        require(
+            overlap.shared_people <= 1.05 * n[1].max(),
+            f"--shared-people is more than the target GWAS's {n[1].max():,.0f}. For a disease, give the effective "
+            "number.",
+        )
         correlation = overlap.shared_people / np.sqrt(np.prod(np.median(n, axis=1)))
     most = np.sqrt(n.min(axis=0) / n.max(axis=0))  # if all of one study is in the other
     require(

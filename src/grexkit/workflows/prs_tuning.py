@@ -12,8 +12,9 @@ from grexkit.genetics.variants import VARIANT
 from grexkit.io.people_tables import IID
 from grexkit.methods.prs.effects import Fit
 from grexkit.runtime.account import Account
-from grexkit.workflows.inputs import GenotypesInput, TableInput, TablesInput, load_genotypes, load_table, require
+from grexkit.workflows.inputs import GenotypesInput, TableInput, load_table, require
 from grexkit.workflows.samples import Covariates, load_null, refuse_imputed
+from grexkit.workflows.selection import load_kept
 
 
 class TuningFiles(NamedTuple):
@@ -22,7 +23,8 @@ class TuningFiles(NamedTuple):
     genotypes: GenotypesInput
     phenotypes: TableInput
     trait: str
-    covariates: TablesInput | None
+    covariates: Covariates
+    keep: TableInput | None
 
 
 class Tuning:
@@ -31,8 +33,8 @@ class Tuning:
     def __init__(self, files: TuningFiles, matching: Matching, account: Account) -> None:
         table = load_table(files.phenotypes, "tuning phenotypes", IID)
         refuse_imputed(table, [files.trait])
-        cohort = load_genotypes(files.genotypes, account)
-        people, _, self._null = load_null(cohort, table, files.trait, "auto", Covariates(files.covariates), account)
+        cohort = load_kept(files.genotypes, files.keep, account)
+        people, _, self._null = load_null(cohort, table, files.trait, "auto", files.covariates, account)
         self._cohort = cohort.subset(people)
         self._matching, self._account = matching, account
 

@@ -53,10 +53,11 @@ def qc(
     out: File | None = None,
     keep: TableInput | None = None,
     extract: TableInput | None = None,
-    maf: float = 0.01,
-    geno: float = 0.1,
+    min_maf: float = 0.01,
+    max_missing: float = 0.1,
     mind: float = 0.1,
-    hwe: float = 1e-6,
+    min_hwe_p: float = 1e-6,
+    min_r2: float = 0,
     prune_window: int = 200,
     prune_r2: float = 0.2,
     pcs: int = 20,
@@ -79,14 +80,16 @@ def qc(
 
     Parameters
     ----------
-    maf
+    min_maf
         The least minor allele frequency.
-    geno
+    max_missing
         The largest share of people in whom a variant may be missing.
     mind
         The largest share of variants that a person may lack.
-    hwe
+    min_hwe_p
         The least p-value of the exact Hardy-Weinberg test, which is made in the people who are kept.
+    min_r2
+        The least imputation quality: the dosages' variance, over that of calls in equilibrium.
     prune_window
         How many variants to prune among at a time.
     prune_r2
@@ -112,7 +115,7 @@ def qc(
     arguments = dict(locals())
     _check_options(arguments)
     with recorded("qc", arguments, inputs=_INPUTS, writes=_WRITES) as run:
-        account, filters = run.account, Filters(maf, geno, hwe)
+        account, filters = run.account, Filters(min_maf, max_missing, min_hwe_p, min_r2)
         cohort = load_kept(genotypes, keep, account)
         require(
             not relatives or len(cohort.people.ids) <= MOST_PEOPLE_FOR_KINSHIP,
@@ -131,7 +134,7 @@ def qc(
         placement = None
         if reference is not None and labels is not None:
             matching = load_matching(match_on, min_overlap, None, absent_as_reference=False)
-            usable = rows[(first_look["missing"] <= geno).to_numpy()]
+            usable = rows[(first_look["missing"] <= max_missing).to_numpy()]
             placement = place(
                 roster.cohort, usable, Reference(reference, labels, label_column, min_probability), matching, run
             )
@@ -140,7 +143,7 @@ def qc(
         pairs = None
         if relatives:
             common = first_look.select(
-                pl.col("frequency").is_between(_COMMON, 1 - _COMMON) & (pl.col("missing") <= geno)
+                pl.col("frequency").is_between(_COMMON, 1 - _COMMON) & (pl.col("missing") <= max_missing)
             )
             pairs = _remove_relatives(roster, rows[is_measured & common.to_series().to_numpy()], missing, max_kinship)
 
@@ -162,10 +165,11 @@ def qc(
 
 def _check_options(arguments: Mapping[str, Any]) -> None:
     for name, most in {
-        "maf": 0.5,
-        "geno": 1,
+        "min_maf": 0.5,
+        "max_missing": 1,
         "mind": 1,
-        "hwe": 1,
+        "min_hwe_p": 1,
+        "min_r2": 1,
         "prune_r2": 1,
         "max_kinship": 0.5,
         "min_probability": 1,

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -173,8 +174,9 @@ def _files_of(path: Path, out: Path) -> list[Path]:
     if path.is_dir():
         inside = (one for one in sorted(path.iterdir()) if one.name not in _NOT_INPUTS and one.name[0] != ".")
         return [file for one in inside for file in ([one] if one.is_file() else _within(one, out))]
-    if path.suffix == ".pos" and path.is_file():  # FUSION's models lie in a folder of the same name
-        return [path, *_within(path.with_suffix(""), out)]
+    if path.suffix == ".pos" and path.is_file():  # it lists FUSION's models
+        models = (path.parent / name for name in re.findall(r'(?i)[^\s,;"]+\.rdat', path.read_text(errors="replace")))
+        return [path, *filter(Path.is_file, models)]
     prefix = path.with_suffix("") if path.suffix in ENDINGS else path
     return [file for file in dict.fromkeys([path, *(Path(f"{prefix}{end}") for end in ENDINGS)]) if file.is_file()]
 

@@ -41,13 +41,18 @@ def tests_of(hits: pl.DataFrame) -> list[Test]:
 
 
 def check_models(hits: pl.DataFrame, weights: Sequence[Weights]) -> None:
-    """Refuse weights that are not those of the discovery."""
-    models = pl.concat(one.models.select("gene", "tissue") for one in weights)
-    if len(lacking := hits.filter(pl.col("tissue") != ALL_TISSUES).join(models, on=["gene", "tissue"], how="anti")):
+    """Refuse weights that have none of the hits. Models that were fitted again may have lost a few."""
+    models, own = (
+        pl.concat(one.models.select("gene", "tissue") for one in weights),
+        hits.filter(pl.col("tissue") != ALL_TISSUES),
+    )
+    if len(lacking := own.join(models, on=["gene", "tissue"], how="anti")) == len(own) > 0:
         names = examples(
             f"{gene} in {tissue}" for gene, tissue in lacking["gene", "tissue"].unique(maintain_order=True).rows()
         )
-        raise InputError(f"The weights lack hits that are to be replicated: {names}. Give those of the first run.")
+        raise InputError(
+            f"The weights lack all the hits that are to be replicated: {names}. Give those of the first run."
+        )
 
 
 def keep_hits(rows: pl.DataFrame, hits: pl.DataFrame, tests: Sequence[Test]) -> pl.DataFrame:

@@ -109,7 +109,7 @@ def load_sample(
     design = np.vstack([np.ones(keep.sum()), *map(standardise, terms.values())])
     if terms:
         _refuse_collinear(design, list(terms), examples(table.source for table in tables))
-        account.note(f"Covariates for {measured.source}: {', '.join(terms)}.")
+        account.note(f"Covariates for {measured.source}: {', '.join(formula)}.")  # a level might name a person
     return Sample(in_genotypes[keep], in_file[keep], design, list(terms), list(terms.values()))
 
 
@@ -157,7 +157,7 @@ def check_fit(null: NullModel, trait: Trait, sample: Sample, source: str, accoun
             "Leave that one out with --covariate-names."
         )
     account.warn(
-        f"The covariate {culprit} separates cases from controls of {trait.name}: "
+        f"The covariate {culprit.partition('=')[0]} separates cases from controls of {trait.name}: "
         f"{null.separated.sum():,} people add nothing to its tests."
     )
 

@@ -8,8 +8,13 @@ import numpy as np
 import polars as pl
 
 from grexkit import report as reports
+from grexkit.genetics.alignment import align
 from grexkit.genetics.genotypes import Cohort
+from grexkit.genetics.harmonise import Matching
+from grexkit.genetics.panel import GenotypePanel
 from grexkit.genetics.people import join_people, person_keys, written_ids
+from grexkit.genetics.variants import VARIANT
+from grexkit.genetics.weights import LINEAR, Weights
 from grexkit.io.people_tables import IID, TraitType, people_of, value_columns
 from grexkit.io.tables import Table, simplify
 from grexkit.methods.prs.ancestry import Adjustment
@@ -40,7 +45,7 @@ from grexkit.workflows.selection import load_kept
 MOST_SCORES = 1000
 
 _INPUTS = ("genotypes", "weights", "keep", "pcs", "adjustment", "phenotypes", "covariates", "fasta")
-_WRITES = ("scores.tsv", "adjustment.tsv", "evaluation.tsv", "deciles.tsv", "report.html", "figures")
+_WRITES = ("scores.tsv", "adjustment.tsv", "weights.tsv", "evaluation.tsv", "deciles.tsv", "report.html", "figures")
 _INTERCEPT = "intercept"
 _PEOPLE_PER_TERM = 10
 
@@ -111,6 +116,13 @@ def score(
         scores = predict_scores(models, cohort, matching, run)
         is_scored = scores.to_series().is_not_null().to_numpy()
         cohort, scores, coefficients = cohort.subset(np.flatnonzero(is_scored)), scores.filter(is_scored), None
+        if pcs is not None and any(one.entries["frequency"].has_nulls() for one in models):
+            require(
+                adjustment is None,
+                "Without frequencies, a missing variant would shift the scores. Give the weights.tsv that came "
+                "with --adjustment.",
+            )
+            run.write("weights.tsv", _with_frequencies(models, GenotypePanel(cohort), matching))
         if pcs is not None:
             given = None if adjustment is None else load_table(adjustment, "adjustment", ("log_variance",))
             scores, coefficients = _adjust(scores, {name: pc[is_scored] for name, pc in components.items()}, given)
@@ -145,6 +157,23 @@ def _load_components(cohort: Cohort, table: Table, account: Account) -> tuple[Co
     account.drop("person", lacking, cohort.people.source, f"a component is missing in {table.source}")
     require(bool(is_whole.any()), f"Nobody has every component of {table.source}. Remove its empty columns.")
     return cohort.subset(in_cohort[is_whole]), dict(zip(map(str.upper, names), values[:, is_whole], strict=True))
+
+
+def _with_frequencies(models: Sequence[Weights], cohort: GenotypePanel, matching: Matching) -> pl.DataFrame:
+    """The weights as they were used here, which give new people's missing calls this cohort's mean."""
+    (aligned,) = align(models, [cohort], matching, Account())
+    used = aligned.entries.filter(term=LINEAR).drop_nulls("entry")
+    variants = cohort.variants[used["row"]].select(*VARIANT, frequency=cohort.frequencies(used["row"].to_numpy()))
+    weight, alleles = pl.col("weight"), ("effect_allele", "other_allele")
+    swaps = {ours: pl.when("swapped").then(theirs).otherwise(ours) for ours, theirs in (alleles, alleles[::-1])}
+    frequency = pl.coalesce(pl.col("fill") / 2, "frequency")
+    rows = aligned.models["gene", "tissue"][used["model"]].hstack(variants).hstack(used["weight", "swapped", "fill"])
+    rows = rows.with_columns(
+        **swaps,
+        weight=pl.when("swapped").then(-weight).otherwise(weight),
+        frequency=pl.when("swapped").then(1 - frequency).otherwise(frequency),
+    )
+    return rows.drop("swapped", "fill").fill_nan(None)
 
 
 def _adjust(

@@ -10,6 +10,7 @@ import polars as pl
 
 from grexkit import report as reports
 from grexkit.genetics.apoe import epsilon_genotypes
+from grexkit.genetics.people import written_ids
 from grexkit.io.features_folder import Features, read_features
 from grexkit.io.people_tables import IID, TraitType, people_of
 from grexkit.methods.sequence import longitudinal
@@ -26,8 +27,8 @@ from grexkit.workflows.sequence_traits import Subjects, spread
 
 MOST_PEOPLE = 10_000
 
-_INPUTS = ("features", "phenotypes", "diagnoses", "imaging", "scans", "apoe", "covariates")
-_TABLES = ("results", "differences", "roc", "isoforms", "trajectories")
+_INPUTS = ("features", "keep", "phenotypes", "diagnoses", "imaging", "scans", "apoe", "covariates")
+_TABLES = ("results", "differences", "roc", "isoforms", "trajectories", "predictions")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class SequenceAssociation(Reported):
     roc: pl.DataFrame | None
     isoforms: pl.DataFrame | None
     trajectories: pl.DataFrame | None
+    predictions: pl.DataFrame | None
     dropped: pl.DataFrame
     record: dict[str, Any]
 
@@ -50,6 +52,7 @@ def sequence_associate(
     phenotypes: TableInput | None = None,
     trait: Names | None = None,
     out: File | None = None,
+    keep: TableInput | None = None,
     covariates: TablesInput | None = None,
     covariate_names: Names | None = None,
     categorical: Names | None = None,
@@ -150,13 +153,13 @@ def sequence_associate(
             )
         isoforms = None if alleles is None else _isoforms(alleles, subjects)
         trajectories = None if subjects.visits is None else longitudinal.trajectories(subjects.visits)
-        tables = results, differences, roc, isoforms, trajectories
+        tables = results, differences, roc, isoforms, trajectories, judge.predictions(written_ids(subjects.people.ids))
         for name, table in zip(_TABLES, tables, strict=True):
             run.write(f"{name}.tsv", table)
         sections = run.report(
             "Sequence features",
             examples(one.name for one in subjects.traits),
-            lambda: reports.association_sections(*tables),
+            lambda: reports.association_sections(*tables[:-1]),
         )
     return SequenceAssociation(*tables, account.dropped, run.record, findings=sections)
 

@@ -48,6 +48,7 @@ def sequence_enrich(
     trait: str,
     phenotypes: TableInput | None = None,
     out: File | None = None,
+    keep: TableInput | None = None,
     covariates: TablesInput | None = None,
     covariate_names: Names | None = None,
     categorical: Names | None = None,
@@ -78,7 +79,7 @@ def sequence_enrich(
     """
     arguments = dict(locals())
     require(100 <= permutations <= 100_000, "--permutations must be from 100 to 100,000.")
-    inputs = ("features", "phenotypes", "diagnoses", "covariates", "annotations")
+    inputs = ("features", "keep", "phenotypes", "diagnoses", "covariates", "annotations")
     with recorded(
         "sequence enrich", arguments, inputs=inputs, writes=(*(f"{n}.tsv" for n in _TABLES), "report.html", "figures")
     ) as run:

@@ -1,10 +1,12 @@
 """Plan the cross-validation of ``grexkit sequence associate``, and judge its predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from grexkit.methods.sequence.accuracy import Accuracy, accuracy, familywise_p
 from grexkit.methods.sequence.cross_validation import COVARIATES, GENOTYPES, SEQUENCE, CrossValidation, Reduction
@@ -12,7 +14,6 @@ from grexkit.methods.sequence.learning import Outcome
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.seeds import generator
 from grexkit.stats.linalg import standardise
-from grexkit.stats.prediction import Z_95
 from grexkit.workflows.inputs import require
 from grexkit.workflows.sequence_traits import Measure, Subjects
 
@@ -44,7 +45,14 @@ def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping
     quantitative, binary = (
         Reduction(options["components"] or usual, how) for usual, how in zip((7, 4), aggregations, strict=True)
     )
-    folds = _folds(outcomes, groups, options["folds"], options["repeats"], options["seed"])
+    scanned = [
+        one._replace(
+            name=f"{one.name}, among those with a first scan,", values=np.where(_has_scan(extras), one.values, np.nan)
+        )
+        for one in outcomes
+        if one.binary
+    ]
+    folds = _folds(outcomes + scanned, groups, options["folds"], options["repeats"], options["seed"])
     stacked = range(len(outcomes) * options["stack"])
     return CrossValidation(
         subjects.rows,
@@ -55,6 +63,10 @@ def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping
         first_visit * options["impute_imaging"],
         stacked,
     )
+
+
+def _has_scan(extras: Mapping[str, Sequence[Floats]]) -> Any:
+    return ~np.isnan(extras.get("imaging", [0])).all(axis=0)
 
 
 def _with_head_size(covariates: Floats, measure: Measure) -> Floats:
@@ -103,42 +115,52 @@ class Judge:
         self._rows: list[tuple[Any, ...]] = []
         self._differences: list[tuple[Any, ...]] = []
         self._curves: list[pl.DataFrame] = []
+        self._predicted: dict[tuple[str, str], Floats] = {}
         self._gains: dict[int, list[tuple[int, Accuracy]]] = {}
-        self._shared = validation.without_genes()
-        self._baselines = self._measure(self._shared)
+        self._shared, self._has_scan = validation.without_genes(), _has_scan(validation.extras)
 
     def add(self, gene: str, predictions: Mapping[str, Floats]) -> None:
         """Take in a gene's held-out predictions."""
-        for place, (outcome, own) in enumerate(zip(self._validation.outcomes, self._measure(predictions), strict=True)):
-            found, metric = self._baselines[place] | own, "auroc" if outcome.binary else "pearson"
-            for name, one in found.items() if own else ():
-                lower, upper = np.clip(one.value + Z_95 * one.se * np.array([-1, 1]), -1 + outcome.binary, 1)
-                self._rows.append(
-                    (gene, outcome.name, name, metric, one.value, lower, upper, int(np.sum(~np.isnan(outcome.values))))
-                )
-                for baseline in _baselines_of(name, found):
-                    gain = one.over(found[baseline])
-                    if (name, baseline) == (SEQUENCE, COVARIATES):
-                        self._gains.setdefault(min(place, self._n_traits), []).append((len(self._differences), gain))
-                    self._differences.append(
-                        (
-                            gene,
-                            outcome.name,
-                            name,
-                            baseline,
-                            metric,
-                            gain.value,
-                            gain.value - Z_95 * gain.se,
-                            gain.value + Z_95 * gain.se,
-                        )
-                    )
-                if outcome.binary:
-                    rates = self._roc({**self._shared, **predictions}[name][place], outcome.values)
-                    self._curves.append(
-                        pl.DataFrame(
-                            {"gene": gene, "trait": outcome.name, "predictors": name, "fpr": _ROC_POINTS, "tpr": rates}
-                        )
-                    )
+        for place, outcome in enumerate(self._validation.outcomes):
+            own = {
+                name: made[place]
+                for name, made in {**self._shared, **predictions}.items()
+                if not np.isnan(made[place, 0, 0])
+            }
+            if SEQUENCE in own:
+                self._add(gene, place, own)
+            if place < self._n_traits:
+                self._predicted[gene, outcome.name] = (
+                    special.expit(own[SEQUENCE]) if outcome.binary else own[SEQUENCE]
+                ).mean(axis=0)
+
+    def _add(self, gene: str, place: int, predictions: Mapping[str, Floats]) -> None:
+        """A model that uses scans is judged, as are its baselines beside it, only in the people who have one."""
+        outcome = self._validation.outcomes[place]
+        metric, traits = (
+            "auroc" if outcome.binary else "pearson",
+            (outcome.values, np.where(self._has_scan, outcome.values, np.nan)),
+        )
+
+        @cache
+        def measure(name: str, if_scanned: bool) -> Accuracy:
+            return accuracy(
+                predictions[name], traits[if_scanned], self._validation.folds, self._groups, binary=outcome.binary
+            )
+
+        for name in predictions:
+            if_scanned = "imaging" in name.split("+")
+            one, key = measure(name, if_scanned), (gene, outcome.name, name)
+            bounds = np.clip(one.interval, -1 + outcome.binary, 1)
+            self._rows.append((*key, metric, one.value, *bounds, np.count_nonzero(~np.isnan(traits[if_scanned]))))
+            for baseline in _baselines_of(name, predictions):
+                gain = one.over(measure(baseline, if_scanned))
+                if (name, baseline) == (SEQUENCE, COVARIATES):
+                    self._gains.setdefault(min(place, self._n_traits), []).append((len(self._differences), gain))
+                self._differences.append((*key, baseline, metric, gain.value, *gain.interval))
+            if outcome.binary:
+                curve = {"fpr": _ROC_POINTS, "tpr": self._roc(predictions[name], traits[if_scanned])}
+                self._curves.append(pl.DataFrame({"gene": gene, "trait": outcome.name, "predictors": name, **curve}))
 
     def tables(self, seed: int) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
         """The results, the paired differences and the ROC curves. The brain measures are one family of tests."""
@@ -155,16 +177,13 @@ class Judge:
             pl.concat(self._curves) if self._curves else None,
         )
 
-    def _measure(self, predictions: Mapping[str, Floats]) -> list[dict[str, Accuracy]]:
-        folds = self._validation.folds
-        return [
-            {
-                name: accuracy(made[place], one.values, folds, self._groups, binary=one.binary)
-                for name, made in predictions.items()
-                if not np.isnan(made[place, 0, 0])
-            }
-            for place, one in enumerate(self._validation.outcomes)
+    def predictions(self, ids: pl.DataFrame) -> pl.DataFrame | None:
+        """Each person's held-out prediction of each trait from each gene's sequence, averaged over the repeats."""
+        parts = [
+            ids.with_columns(gene=pl.lit(gene), trait=pl.lit(trait), predicted=values)
+            for (gene, trait), values in self._predicted.items()
         ]
+        return pl.concat(parts) if parts else None
 
     def _roc(self, predictions: Floats, y: Floats) -> Floats:
         """The true positive rate at each false one, averaged over folds."""
@@ -176,7 +195,7 @@ class Judge:
         return np.asarray(np.mean([np.interp(_ROC_POINTS, *curve) for curve in curves], axis=0))
 
 
-def _baselines_of(name: str, found: Mapping[str, Accuracy]) -> list[str]:
+def _baselines_of(name: str, found: Collection[str]) -> list[str]:
     """The covariates; the same model with genotypes in place of sequence; and each of its parts alone."""
     candidates = dict.fromkeys([COVARIATES, name.replace(SEQUENCE, GENOTYPES), *name.split("+")])
     return [other for other in candidates if other != name and other in found]

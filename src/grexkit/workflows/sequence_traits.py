@@ -20,6 +20,7 @@ from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.errors import examples
 from grexkit.workflows.inputs import TableInput, listed, load_table, require
 from grexkit.workflows.samples import Covariates, load_sample, refuse_imputed
+from grexkit.workflows.selection import load_people_list
 
 FEWEST_PEOPLE = 20
 
@@ -61,7 +62,12 @@ class Subjects:
     @classmethod
     def load(cls, featured: People, options: Mapping[str, Any], account: Account) -> "Subjects":
         """From the arguments of a command."""
-        names, covariates, visits, traits = listed(options["trait"]), Covariates.of(options), None, []
+        names, covariates, visits, traits = (
+            list(dict.fromkeys(listed(options["trait"]))),
+            Covariates.of(options),
+            None,
+            [],
+        )
         if options["diagnoses"] is not None:
             visits = visit_format.visits_from_table(load_table(options["diagnoses"], "diagnoses", visit_format.KEYS))
             traits += _from_visits(
@@ -82,6 +88,11 @@ class Subjects:
             bool(traits or measures), "There is nothing to predict. Give --trait, with --phenotypes or --diagnoses."
         )
         values = np.array([one.values for one in traits] + [one.values for one in measures])
+        if options["keep"] is not None:
+            is_kept = np.isin(
+                np.arange(len(featured.ids)), join_people([featured, load_people_list(options["keep"])], account)[0]
+            )
+            values[:, ~is_kept] = np.nan
         sample = load_sample(
             featured,
             featured._replace(source="the traits"),
@@ -151,10 +162,9 @@ def _load_measures(featured: People, options: Mapping[str, Any], account: Accoun
         else read_freesurfer(Path(source))
         for source in listed(options["imaging"])
     )
-    rows = (
-        pl.concat(parts).drop_nulls("value").filter(pl.col("value") > 0)
-    )  # FreeSurfer writes 0 for what it could not measure
-    rows = rows.join(_identify_scans(rows["scan"].unique().sort(), featured, options["scans"], account), on="scan")
+    rows = pl.concat(parts).filter(pl.col("value") > 0)  # FreeSurfer writes 0 for what it could not measure
+    scans = _identify_scans(rows["scan"].unique().sort(), featured, options["scans"], account)
+    rows = rows.join(_in_time(scans, needs_first=bool(options["trait"])), on="scan")
     key = ["row", "visit", "side", "region", "measure"]
     rows = rows.filter(pl.col("is_long") == pl.max("is_long").over(key))
     clashes = rows.filter(pl.max("value").over(key) > 1.001 * pl.min("value").over(key))["scan"].unique().sort()
@@ -162,7 +172,7 @@ def _load_measures(featured: People, options: Mapping[str, Any], account: Accoun
         clashes.is_empty(),
         f"The scans {examples(clashes)} give one person and visit different values. Keep one, or add --scans.",
     )
-    rows = rows.group_by(key).agg(pl.min("value"))
+    rows = rows.group_by(key).agg(pl.min("value", "month"))
     if options["hemispheres"] == "apart":
         rows = rows.with_columns(region=(pl.col("side") + " " + pl.col("region")).str.strip_chars())
     else:
@@ -170,11 +180,9 @@ def _load_measures(featured: People, options: Mapping[str, Any], account: Accoun
             pl.len().over("row", "visit", "region", "measure") == pl.n_unique("side").over("region", "measure")
         )
     both = pl.when(pl.first("measure") == "thickness").then(pl.mean("value")).otherwise(pl.sum("value"))
-    grouped = rows.sort("side").group_by("row", "visit", "region", "measure").agg(both.alias("value"))
-    grouped = grouped.group_by("visit", "region", "measure").agg("row", "value")
-    grouped = grouped.with_columns(month=visit_format.months(grouped["visit"])).sort(
-        "month", "visit", "measure", "region", nulls_last=True
-    )
+    grouped = rows.sort("side").group_by("row", "month", "visit", "region", "measure").agg(both.alias("value"))
+    grouped = grouped.group_by("visit", "region", "measure").agg("row", "value", pl.first("month"))
+    grouped = grouped.sort("month", "visit", "measure", "region", nulls_last=True)
     columns = {}
     for visit, region, measure, people, values, _ in grouped.rows():
         columns[visit, region, measure] = np.full(len(featured.ids), np.nan)
@@ -191,6 +199,19 @@ def _load_measures(featured: People, options: Mapping[str, Any], account: Accoun
         for (visit, region, measure), values in columns.items()
         if region != HEAD_SIZE
     ]
+
+
+def _in_time(scans: pl.DataFrame, *, needs_first: bool) -> pl.DataFrame:
+    """Add ``month``, or the number in a name such as v2, and give the visits of one month their commonest name."""
+    visits = scans["visit"]
+    month = visit_format.months(visits).fill_null(visits.str.extract(r"(\d+)").cast(pl.Float64)).set(visits == "", 0)
+    require(
+        not (needs_first and month.has_nulls() and visits.n_unique() > 1),
+        f"The first of the visits ({examples(visits.unique().sort())}) is unknown. Name them like bl and m06, in "
+        "--scans if need be.",
+    )
+    named = pl.when(pl.col("month").is_null()).then("visit").otherwise(pl.col("visit").mode().min().over("month"))
+    return scans.with_columns(month=month).with_columns(visit=named)
 
 
 def _identify_scans(scans: pl.Series, featured: People, given: TableInput | None, account: Account) -> pl.DataFrame:

@@ -11,8 +11,8 @@ from grexkit import report as reports
 from grexkit.runtime.account import logger, quietly
 from grexkit.runtime.cluster import current_cluster, on_cluster
 from grexkit.runtime.errors import InputError
-from grexkit.runtime.output import RECORD
-from grexkit.runtime.resources import has_memory_limit, memory_allowed, memory_limit
+from grexkit.runtime.output import MARK, RECORD
+from grexkit.runtime.resources import count_threads, has_memory_limit, memory_allowed, memory_limit
 from grexkit.workflows.inputs import File
 from grexkit.workflows.options import public
 from grexkit.workflows.recording import Reported, is_current, recorded
@@ -22,8 +22,6 @@ from grexkit.workflows.study_inputs import Inspector, blamed_on, check_present
 from grexkit.workflows.study_plan import Step, Study, load_study
 
 _WRITES = ("evidence.tsv", "steps.tsv", "report.html", "figures")
-_MARK = ".study"
-"""In a folder whose results a study made, and may therefore replace."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +54,14 @@ def run(
     plan = load_study(Path(study), None if out is None else Path(out))
     folder, threads = plan.settings["out"], plan.settings.get("threads") if threads is None else threads
     with _resources(plan, Path(study).name):
+        count_threads(threads)
         if dry_run:
             return StudyResult(_estimates(plan), findings=list)
         _pending(plan)
-        arguments = {"study": study, "out": folder, "threads": threads, "force": force or (folder / _MARK).exists()}
+        arguments = {"study": study, "out": folder, "threads": threads, "force": force or (folder / MARK).exists()}
         with recorded("run", arguments, inputs=("study",), writes=_WRITES) as whole:
             assert whole.output is not None
-            (folder / _MARK).touch()
+            (folder / MARK).touch()
             for path in whole.output.replaces:  # they would pass for a summary of whatever the steps now hold
                 path.unlink()
             states = [(step.name, step.command, _bring_up_to_date(step, threads, force)) for step in plan.steps]
@@ -75,11 +74,10 @@ def run(
                 whole.account.warnings += [f"{name}: {warning}" for warning in record["warnings"]]
             whole.write("steps.tsv", steps)
             whole.write("evidence.tsv", evidence)
-            inputs = [path for record in records.values() for paths in record["inputs"].values() for path in paths]
-            whole.inputs["of the analyses"] = list(dict.fromkeys(inputs))
             findings = whole.report(
                 plan.settings["title"], "A grexkit study", lambda: reports.study_sections(evidence, records)
             )
+        (folder / MARK).touch()
     return StudyResult(steps, folder, evidence, whole.record, findings=findings)
 
 
@@ -117,11 +115,11 @@ def _bring_up_to_date(step: Step, threads: int | None, force: bool) -> str:
             return "reused"
         if not folder.exists() or not any(path.name[0] != "." for path in folder.iterdir()):
             folder.mkdir(exist_ok=True)
-            (folder / _MARK).touch()
-        if (folder / RECORD).exists() and not (force or (folder / _MARK).exists()):
+            (folder / MARK).touch()
+        if (folder / RECORD).exists() and not (force or (folder / MARK).exists()):
             raise InputError(f"{folder} holds results that no study made. Rename the analysis, or add --force.")
-        step.function(**step.options, threads=threads, force=force or (folder / _MARK).exists())
-        (folder / _MARK).touch()
+        step.function(**step.options, threads=threads, force=force or (folder / MARK).exists())
+        (folder / MARK).touch()
     return "ran"
 
 

@@ -1,5 +1,6 @@
 """Open a step's inputs before anything runs, to find their faults and their sizes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from grexkit.io import sumstats_columns, tracks, visits
 from grexkit.io.features_folder import read_features
 from grexkit.io.genotypes import find_genotypes, is_genotypes, open_genotypes
 from grexkit.io.gmt import read_gmt
-from grexkit.io.people_tables import IID, people_of
+from grexkit.io.people_tables import IID, CovariateColumns, by_person, people_of
 from grexkit.io.sumstats import read_sumstats
 from grexkit.io.tables import read_table_in_batches
 from grexkit.io.weights import read_weights
@@ -19,6 +20,7 @@ from grexkit.runtime.account import Account
 from grexkit.runtime.errors import InputError
 from grexkit.workflows.inputs import listed, load_expression, load_genes, load_table, require
 from grexkit.workflows.panels import load_panel
+from grexkit.workflows.samples import Covariates
 from grexkit.workflows.selection import load_people_list
 from grexkit.workflows.study_plan import Step
 
@@ -83,7 +85,23 @@ class Inspector:
         for option in people.keys() & {"phenotypes", "expression", "keep"} if "genotypes" in people else ():
             with blamed_on(step.keys[option]):
                 join_people([people["genotypes"], people[option]], Account())
+        if (
+            "genotypes" in people
+            and "covariates" in files
+            and files["covariates"] == listed(step.options["covariates"])
+        ):
+            with blamed_on(step.keys["covariates"]):
+                _check_covariates(people["genotypes"], step.options)
         return sizes
+
+
+def _check_covariates(people: People, options: Mapping[str, Any]) -> None:
+    covariates = Covariates.of(defaultdict(lambda: None, options))
+    tables = [by_person(load_table(one, "covariates", IID), people.ids["IID"]) for one in listed(covariates.tables)]
+    join_people([people, *map(people_of, tables)], Account())
+    columns = CovariateColumns(tables, covariates.missing_codes, covariates.categorical)
+    for term in covariates.names:
+        columns.lacks(term)
 
 
 def _check_traits(kind: str, path: Path, names: list[str]) -> None:

@@ -36,8 +36,14 @@ _ROLES = {
     "tune_cohort": ("cohorts", "tune_"),
     "gwas": ("gwas", ""),
 }
-_QUALIFIES = {"keep": "genotypes", "covariate_names": "covariates", "categorical": "covariates", "chain": "sumstats"}
-"""Keys that change what another means, and so must not be passed over when that one is used."""
+_QUALIFIES = {
+    "keep": _GROUPS["cohorts"],
+    "missing_codes": ("phenotypes", "covariates", "expression"),
+    "covariate_names": ("covariates",),
+    "categorical": ("covariates",),
+    "chain": ("sumstats",),
+}
+"""Keys that change what others mean, and so must not be passed over when those are used."""
 _KINDS = {
     str: "text in quotes",
     Path: "a path in quotes",
@@ -125,6 +131,8 @@ class _Planner:
         }
         for role in _ROLES.keys() & own.keys():
             given |= self._inherit(role, own, command, parameters, where)
+        if "gwas" in own and command in ("twas", "finemap"):
+            given["trait"] = own["gwas"], where + "gwas"
         given |= {key: (value, where + key) for key, value in own.items() if key in parameters}
         given = {
             key: pair
@@ -154,10 +162,14 @@ class _Planner:
         table, passed_over = self.tables[group][name], _OF_TRAITS if command == "score" and "trait" not in own else ()
         taken = {key for key in table if prefix + key in parameters and key not in passed_over}
         require(bool(taken), f"{where}{role}: {command} takes nothing that [{group}.{name}] has. Remove the key.")
-        for key in table.keys() & _QUALIFIES.keys() - taken:
+        if prefix and "missing_codes" in own:  # the analysis's own serve all its cohorts
+            table = {key: value for key, value in table.items() if key != "missing_codes"}
+        for key in sorted(table.keys() & _QUALIFIES.keys() - taken):
             require(
-                _QUALIFIES[key] not in taken,
-                f"{where}{role}: {command} cannot use {group}.{name}.{key} there. Name one without it.",
+                taken.isdisjoint(_QUALIFIES[key]),
+                f"{where}{role}: {command} cannot use {group}.{name}.{key} there. Name one without it"
+                + ", or give the analysis missing_codes for all its cohorts" * (key == "missing_codes")
+                + ".",
             )
         return {prefix + key: (table[key], f"{self.where}{group}.{name}.{key}") for key in sorted(taken)}
 
@@ -168,7 +180,10 @@ class _Planner:
         if not all(isinstance(one, Path) for one in listed(value)):
             return value
         paths = [path for one in listed(value) for path in self._paths(one, source, needs)]
-        require(isinstance(value, list) or len(paths) == 1, f"{source} names {len(paths)} files. Name one.")
+        require(
+            len(paths) == 1 or (isinstance(value, list) and bool(paths)),
+            f"{source} names {len(paths)} files. Name one.",
+        )
         return paths if isinstance(value, list) else paths[0]
 
     def _paths(self, path: Path, source: str, needs: dict[Path, str]) -> list[Path]:
@@ -180,6 +195,8 @@ class _Planner:
             require(bool(found), f"{source}: no file matches {path}. Paths start from the study file's folder.")
             return [self.home / one for one in found]
         name, analyses, weights = path.parts[0][1:], self.tables["analyses"], self.tables["weights"]
+        require(not re.search(r"[*?[]", str(path)), f"{source}: * cannot follow @. Name each file, or the folder.")
+        require(name not in weights or len(path.parts) == 1, f"{source}: @{name} is a set of files, and no folder.")
         if name in weights and not source.startswith(key := f"{self.where}weights."):
             return [
                 one
@@ -221,4 +238,5 @@ def _checked(value: Any, kind: Any, key: str) -> Any:
         return [_checked(one, members[0], key) for one in listed(value)]
     allowed = {Path: (str,), float: (int, float), str: (str, int)}.get(kind, (kind,))
     require(type(value) in allowed and value != "", f"{key} must be {_KINDS[kind]}, not {value!r}.")
+    require(kind is not Path or value.isprintable(), f"{key} has a \\ that TOML reads as a control character. Write /.")
     return kind(value)

@@ -54,7 +54,7 @@ from grexkit.workflows.inputs import (
 from grexkit.workflows.options import public
 from grexkit.workflows.recording import recorded
 from grexkit.workflows.samples import Covariates, load_sample
-from grexkit.workflows.selection import load_kept
+from grexkit.workflows.selection import extracted, load_kept
 
 _GENES_PER_TASK = 16
 _PEOPLE_FOR_LD = 2_000
@@ -103,6 +103,7 @@ def train(
     method: Method = "stepwise",
     tissue: str | None = None,
     build: str | None = None,
+    extract: TableInput | None = None,
     restrict_to: GenotypesInput | None = None,
     window: int = 100_000,
     min_maf: float = 0.05,
@@ -140,6 +141,8 @@ def train(
         The name of these models in results; by default, that of the expression file.
     build
         The genome build, to be stored with the weights.
+    extract
+        Use only the variants in this list of IDs: extract.txt from qc, or the GWAS that the models are for.
     restrict_to
         The genotypes that the models will be applied to. Only variants that they have are used.
     window
@@ -171,7 +174,7 @@ def train(
     recipe = Recipe(**{field.name: arguments[field.name] for field in fields(Recipe)})
     recipe = replace(recipe, max_missing=0) if as_published else recipe
     _check(recipe, window)
-    inputs = ("genotypes", "keep", "expression", "genes", "covariates", "restrict_to")
+    inputs = ("genotypes", "keep", "expression", "genes", "covariates", "extract", "restrict_to")
     with recorded("train", arguments, inputs=inputs, writes=("genes.tsv", *weights_folder.FILES)) as run:
         account = run.account
         codes, measured = MissingCodes(listed(missing_codes)), load_expression(expression, listed(missing_codes))
@@ -183,7 +186,7 @@ def train(
         cohort = cohort.subset(sample.in_genotypes[order])
         account.count("People trained on", len(order))
 
-        windows = _find_windows(places, cohort, window, restrict_to, account)
+        windows = _find_windows(places, cohort, window, extract, restrict_to, account)
         trainer = _Trainer(
             cohort, measured.values, sample.in_file[order], sample.covariates.take(order, axis=1), recipe
         )
@@ -315,7 +318,12 @@ def _place_genes(measured: expression_format.Expression, genes: TableInput | Non
 
 
 def _find_windows(
-    places: pl.DataFrame, cohort: Cohort, flank: int, restrict_to: GenotypesInput | None, account: Account
+    places: pl.DataFrame,
+    cohort: Cohort,
+    flank: int,
+    extract: TableInput | None,
+    restrict_to: GenotypesInput | None,
+    account: Account,
 ) -> list[Ints]:
     """The usable variants around each gene, in order of position."""
     index, nothing = PositionIndex(cohort.variants), np.zeros(0, dtype=np.int64)
@@ -332,7 +340,9 @@ def _find_windows(
             f"{examples(places['chromosome'].unique(maintain_order=True))} and the variants on "
             f"{examples(cohort.variants['chromosome'].unique(maintain_order=True))}. Check chromosomes and builds."
         )
+    is_usable &= np.isin(np.arange(len(is_usable)), extracted(cohort.variants, cohort.people.source, extract, account))
     cis = np.flatnonzero(is_usable)
+    require(len(cis) > 0, "No variant of --extract lies near any gene. Check it.")
     cohort.prefetch(cis)
     account.count("Variants near a gene", len(cis))
 

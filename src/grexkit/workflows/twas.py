@@ -134,8 +134,8 @@ def twas(
     ld
         A folder from ld, a PRS-CS panel, genotypes, or PredictDB covariance files.
     tests
-        By default, those up to combined that the data allow; that is the Cauchy combination of the association
-        tests. tede, lme and lme0 go with the parametric tests named, or else with all three.
+        By default, all that the data allow but tede, lme, lme0 and multi-tissue. combined joins the association
+        tests' p-values. tede, lme and lme0 go with the parametric tests named, or else with all three.
     train_genotypes
         The genotypes of a training cohort for DeLIVR; by default, other people in --genotypes.
     train_phenotypes
@@ -157,7 +157,7 @@ def twas(
     prevalence
         The disease's prevalence in the population, if --h2 is on the liability scale.
     replicate
-        The results of an earlier run, whose hits alone are to be tested.
+        The folder or results.tsv of an earlier run, whose hits alone are to be tested.
     as_published
         Follow the papers, PrediXcan and FUSION where our defaults differ. Their nonlinearity tests and mixed models
         reject too often.

@@ -112,7 +112,7 @@ class SummaryJob:
         if n_flagged := (fates["status"] == AT_ODDS).sum():
             account.warn(
                 f"Z-scores in {source} left out as at odds with the LD in {panel.source}: {n_flagged:,}. "
-                "Their alleles may be mislabelled; see variants.tsv."
+                "Their alleles may be mislabelled; see dropped.tsv."
             )
         fates = fates.select("row", "imputation_r2", gwas_status="status", z=pl.coalesce("z", "imputed_z"))
         variants = alignment.variants.join(fates, on="row", how="left", maintain_order="left")

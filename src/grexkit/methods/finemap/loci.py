@@ -10,7 +10,7 @@ from scipy import sparse
 from grexkit.genetics.panel import Panel
 from grexkit.methods.finemap.conditional import select_jointly
 from grexkit.methods.finemap.genes import joint_correlation
-from grexkit.methods.finemap.susie import fit_enough_effects
+from grexkit.methods.finemap.susie import SingleEffects, fit_effects, fit_enough_effects
 from grexkit.runtime.arrays import Floats, Ints, Mask, kernel
 
 REACH = 500_000
@@ -19,6 +19,7 @@ MOST_VARIANTS = 5000
 """A fit takes the strongest so many, besides those of its genes' models."""
 
 _CLOSE_R2, _FAR_OFF, _MOST_OFF, _FEWEST_OFF = 0.8, 4.0, 0.05, 3
+_FITS_FLIPPED = 2.0
 
 
 class Variables(NamedTuple):
@@ -72,6 +73,8 @@ class LocusFitter:
         Of the genes on the panel's rows, scaled to a variance of 1.
     variable_of
         For each row of the panel, its place among the variables.
+    regions, gene_of
+        For each variable, its region, and a number that a gene's tissues share.
     threshold
         The z-score that a gene needs to be chosen in the joint test.
     """
@@ -80,6 +83,8 @@ class LocusFitter:
     weights: sparse.csr_array
     variables: Variables
     variable_of: Ints
+    regions: Ints
+    gene_of: Ints
     odds: Floats
     variances: Floats
     noise: float
@@ -87,31 +92,60 @@ class LocusFitter:
     most_effects: int
 
     def __call__(self, peak: int) -> dict[str, NDArray[Any]]:
-        """``members`` are the variables seen, and the other arrays have a value for each or for the whole locus."""
-        members, genes = self._members(peak)
-        n_variants, rows = len(members) - genes.shape[0], self.variables.numbers[members]
-        correlation, z = joint_correlation(self.panel, rows[:n_variants], genes), self.variables.z[members]
-        n_checked, n_off = count_discord(z[:n_variants], correlation[:n_variants, :n_variants], self.noise)
-        mismatches = n_off >= max(_FEWEST_OFF, _MOST_OFF * n_checked)
-        given = self.variables.cautious_z[members], correlation, self.odds[members], self.variances[members]
-        fit = fit_enough_effects(*given, 1 if mismatches else self.most_effects, self.noise)
-        if not fit.converged:
-            fit = fit_enough_effects(*given, 1, self.noise)._replace(converged=False)
-        sets = np.zeros(len(members), dtype=np.int64)
-        for number, own in reversed(list(enumerate(fit.credible_sets(correlation), start=1))):
-            sets[own] = number
-        chosen, conditional = select_jointly(
-            z, correlation, np.arange(n_variants, len(members)), self.threshold, self.noise
+        """The locus's ``members``, their values, and its ``checks``. A credible set goes with its likeliest member."""
+        seen, genes = self._members(peak)
+        n_variants, is_own = len(seen) - genes.shape[0], self.regions[seen] == self.regions[peak]
+        correlation, z = (
+            joint_correlation(self.panel, self.variables.numbers[seen[:n_variants]], genes),
+            self.variables.z[seen],
         )
-        return {
-            "members": members,
-            "pip": fit.pip,
+        is_checked, is_off = np.zeros((2, len(seen)), dtype=bool)
+        is_checked[:n_variants], is_off[:n_variants] = find_discord(
+            z[:n_variants], correlation[:n_variants, :n_variants], self.noise
+        )
+        n_checked, n_off = (is_checked & is_own).sum(), (is_off & is_own).sum()
+        mismatches = n_off >= max(_FEWEST_OFF, _MOST_OFF * n_checked)
+        fit, is_doubted = (
+            (None, is_off) if mismatches or self.most_effects == 1 else self._fit(seen, correlation, is_off)
+        )
+        converged = fit is None or fit.converged
+        if fit is None or not converged:  # one effect needs no LD, but must not go to a neighbour's stronger peak
+            given = self.variables.cautious_z[seen], correlation, self.odds[seen] * is_own, self.variances[seen]
+            fit, is_doubted = fit_effects(*given, 1), np.zeros(len(seen), dtype=bool)
+        sets = np.zeros(len(seen), dtype=np.int64)
+        for number, own in enumerate((own for own in fit.credible_sets(correlation) if is_own[own[0]]), start=1):
+            sets[own] = np.where(sets[own], sets[own], number)
+        chosen, conditional = select_jointly(
+            z, correlation, np.arange(n_variants, len(seen)), self.threshold, self.noise
+        )
+        keys, gene_pip = self.gene_of[seen[n_variants:]], np.zeros(len(seen))
+        gene_pip[n_variants:] = 1 - np.prod(1 - fit.alpha[:, n_variants:] @ (keys[:, None] == keys), axis=0)
+        found = {
+            "members": seen,
+            "pip": np.where(is_doubted, np.nan, fit.pip),
+            "gene_pip": gene_pip,
             "credible_set": sets,
-            "z_conditional": conditional,
-            "joint": np.isin(np.arange(len(members)), chosen),
-            "gene_alpha": fit.alpha[:, n_variants:],
-            "checks": np.array([n_checked, n_off, mismatches, fit.converged]),
         }
+        found |= {"z_conditional": conditional, "joint": np.isin(np.arange(len(seen)), chosen)}
+        checks = np.array([n_checked, n_off, mismatches, converged])
+        return {name: values[is_own | (sets > 0)] for name, values in found.items()} | {"checks": checks}
+
+    def _fit(self, seen: Ints, correlation: Floats, is_doubted: Mask) -> tuple[SingleEffects, Mask]:
+        """Leave out, too, a variant whose effect would vanish if its alleles were the other way round."""
+        z, is_doubted = self.variables.cautious_z[seen], is_doubted.copy()
+        while True:
+            fit = fit_enough_effects(
+                z, correlation, self.odds[seen] * ~is_doubted, self.variances[seen], self.most_effects, self.noise
+            )
+            effects, leads = fit.alpha * fit.means, fit.alpha.argmax(axis=1)
+            expected = np.vecdot(correlation[leads], effects.sum(axis=0) - effects)
+            is_flipped = (fit.alpha.max(axis=1) > 0.9) & (
+                np.abs(z[leads] + expected) < _FITS_FLIPPED + np.abs(expected) / 10
+            )
+            is_flipped &= ~self.variables.is_gene[seen[leads]] & (np.abs(expected) > _FITS_FLIPPED)
+            if not is_flipped.any():
+                return fit, is_doubted
+            is_doubted[leads[is_flipped][np.abs(z[leads[is_flipped]]).argmin()]] = True
 
     def _members(self, peak: int) -> tuple[Ints, sparse.csr_array]:
         places, is_gene, numbers, z, _ = self.variables
@@ -124,12 +158,14 @@ class LocusFitter:
         return np.append(np.union1d(strongest, self.variable_of[weights.indices]), genes), weights
 
 
-def count_discord(z: Floats, correlation: Floats, noise: float) -> tuple[int, int]:
-    """How many clear z-scores have close proxies in the panel, and how many of them most proxies do not follow."""
+def find_discord(z: Floats, correlation: Floats, noise: float) -> Mask:
+    """Two rows: whether a z-score is clear and has close proxies, and whether most of those do not follow it."""
     clear = np.flatnonzero(np.abs(z) > _FAR_OFF)
     r = correlation[clear]
     r[np.arange(len(clear)), clear] = 0
     is_close = r**2 > _CLOSE_R2
     spread = np.sqrt((1.02 - r**2) * (1 + (0.01 + 4 * noise) * z[clear, None] ** 2))
     is_off = is_close & (np.abs(z - r * z[clear, None]) > _FAR_OFF * spread)
-    return int(is_close.any(axis=1).sum()), int((2 * is_off.sum(axis=1) > is_close.sum(axis=1)).sum())
+    found = np.zeros((2, len(z)), dtype=bool)
+    found[:, clear] = is_close.any(axis=1), 2 * is_off.sum(axis=1) > is_close.sum(axis=1)
+    return found

@@ -6,6 +6,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from grexkit.runtime.arrays import Floats, Ints, kernel
 
@@ -73,7 +74,7 @@ def fit_effects(
     alpha, means = np.zeros((2, n_effects, len(z)))
     if start is not None:
         alpha[: len(start.alpha)], means[: len(start.alpha)] = start.alpha, start.means
-    parts, log_odds = np.zeros((n_effects, 2, len(z))), np.log(odds)  # of each effect: see _spread
+    parts, log_odds = np.zeros((n_effects, 2, len(z))), special.xlogy(1, odds)  # of each effect: see _spread
     for k in range(n_effects):
         _spread(correlation, alpha[k] * means[k], noise, parts[k])
     for _ in range(MOST_SWEEPS):

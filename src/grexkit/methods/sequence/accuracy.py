@@ -6,7 +6,7 @@ import numpy as np
 
 from grexkit.runtime.arrays import Floats, Ints
 from grexkit.runtime.seeds import generator
-from grexkit.stats.prediction import placements
+from grexkit.stats.prediction import Z_95, placements
 
 _BOTH_ROLES = np.sqrt(2)
 """Each person is fitted to as well as tested on, which doubles the variance where there is no signal."""
@@ -23,6 +23,11 @@ class Accuracy(NamedTuple):
     def se(self) -> float:
         """The standard error."""
         return float(np.linalg.norm(self.influence))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """At 95%."""
+        return self.value - Z_95 * self.se, self.value + Z_95 * self.se
 
     def over(self, other: "Accuracy") -> "Accuracy":
         """The paired difference."""

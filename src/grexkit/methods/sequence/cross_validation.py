@@ -91,6 +91,7 @@ class CrossValidation:
                 if self.imputable:
                     imputed = [unseen_gains(sets[False][SEQUENCE], one, folds, fold) for one in self.imputable]
                     extras["imputed imaging"] = filled(imputed, is_fitted[number])
+                    sets[True]["imputed imaging"] = Predictors(extras["imputed imaging"])
                 sets[True] |= {f"{SEQUENCE}+{name}": Predictors(by_kind[True], block) for name, block in extras.items()}
                 sets[True] |= {f"{GENOTYPES}+apoe": Predictors(calls, extras["apoe"])} if "apoe" in extras else {}
             self._predict(found, number, *sets)

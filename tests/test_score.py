@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 import grexkit
 from grexkit.stats.prediction import auc, variance_explained
 from grexkit.stats.regression import fit_null
-from tests.study import cohort_of, other_alleles
+from tests.study import cohort_of, linked_calls, other_alleles
 
 
 @pytest.fixture(scope="module")

@@ -64,7 +64,7 @@ def test_every_way_of_saving_gives_the_same_table(text, compress, tmp_path):
         ("IID\tage\tage\nA\t1\t2\n", "more than one column named age"),
         ("IID\tyears\nA\t1\n", "has no column age; it has IID, years"),
         ("IID\tage\nA\t1\n".encode("utf-16"), "not UTF-8"),
-        (gzip.compress(b"IID\tage\n" + b"A\t1\n" * 999)[:-9], "truncated"),
+        (gzip.compress(b"IID\tage\n" + b"A\t1\n" * 999, mtime=0)[:-9], "truncated"),
     ],
 )
 def test_a_bad_table_is_refused_by_name_and_cause(text, message, tmp_path):

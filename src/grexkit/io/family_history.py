@@ -30,7 +30,7 @@ _OLDEST = 125
 
 
 class FamilyHistory(NamedTuple):
-    """A table as :mod:`grexkit.methods.imputation.proxy` takes it, what the file lacks, and the columns that it was read from."""
+    """A table as :mod:`grexkit.methods.imputation.proxy` takes it, what the file lacks, and what was read."""
 
     people: People
     family: pl.DataFrame

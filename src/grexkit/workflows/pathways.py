@@ -130,7 +130,8 @@ def pathways(
     trait
         The column of the disease; or the trait of --twas, if it has several.
     prs_names
-        The columns of --prs that are scores. By default all, or in a table of traits those with PRS, PGS or score in their name.
+        The columns of --prs that are scores. By default all, or in a table of traits those with PRS, PGS or score in
+        their name.
     methods
         By default gsva and magma, and prset too if there is a GWAS.
     genes

@@ -1,6 +1,7 @@
 """``grexkit score``."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import grexkit
 from grexkit.methods.twas import scan
-from grexkit.workflows import predict, train
+from grexkit.workflows import predicting, train
 from tests.study import WRITERS
 
 
@@ -75,7 +75,7 @@ def test_file_format_and_files_per_chromosome(study, calls, tables, expected, ki
 def test_thread_count(study, calls, tables, expected, monkeypatch):
     monkeypatch.setattr(train, "_GENES_PER_TASK", 1)
     monkeypatch.setattr(scan, "_MOST_PER_BATCH", 1)
-    monkeypatch.setattr(predict, "_CALLS_PER_TASK", 5000)
+    monkeypatch.setattr(predicting, "_CALLS_PER_TASK", 5000)
     genotypes = grexkit.GenotypeArray(calls, study.variants, study.ids)
     one, three = (analyse(genotypes, *tables, threads=threads) for threads in (1, 3))
 

@@ -175,7 +175,7 @@ def test_a_category_without_cases_is_flagged_and_its_people_add_nothing(study, l
     result = linear_twas(trait="ill", covariates=covariates)
     without = linear_twas(trait="ill", phenotypes=study.phenotypes.filter(~is_clinic))
 
-    assert "site=x separates cases from controls" in result.record["warnings"][0]
+    assert "site separates cases from controls" in result.record["warnings"][0]
     assert_frame_equal(result.results.drop("n"), without.results.drop("n"), rel_tol=1e-5)
 
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import grexkit
 from grexkit.genetics import genotypes
 from grexkit.io import wide
-from grexkit.workflows import predict
+from grexkit.workflows import predicting
 
 
 @pytest.mark.parametrize("density", [0.05, 1], ids=["sparse", "dense"])
@@ -17,7 +17,7 @@ from grexkit.workflows import predict
 @pytest.mark.parametrize("stored", [False, True], ids=["cohort frequencies", "model frequencies"])
 def test_scores_match_the_formula_across_blocks_and_tasks(study, density, dtype, stored, monkeypatch):
     monkeypatch.setattr(genotypes, "BLOCK_SIZE", 1)
-    monkeypatch.setattr(predict, "_CALLS_PER_TASK", 200_000)
+    monkeypatch.setattr(predicting, "_CALLS_PER_TASK", 200_000)
     rng = np.random.default_rng(0)
     dosages = rng.uniform(0, 2.99 if dtype == np.int8 else 2, size=(100, 5003)).astype(dtype)
     missing = rng.uniform(size=dosages.shape) < 0.05

@@ -43,6 +43,7 @@ def test_adjustment_levels_the_mean_and_the_spread(mixed):
 def test_an_adjustment_fitted_once_applies_to_one_person(mixed, tmp_path):
     options, people, _ = mixed
     everyone = grexkit.score(**options, pcs=people, out=tmp_path).scores
+    options = options | {"weights": tmp_path / "weights.tsv"}
 
     alone = grexkit.score(**options, pcs=people, keep=people[5].select("IID"), adjustment=tmp_path / "adjustment.tsv")
 

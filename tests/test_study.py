@@ -169,7 +169,7 @@ def test_only_what_changed_is_redone(study):
         ('"@ld"', '"@finemap"', "need their own results"),
         ('weights = "@train"', "", r"analyses\.twas\.weights is missing"),
         ("analyses.ld]", 'analyses."../ld"]', "needs a name of its own"),
-        ("analyses.train]", "analyses.trian]", r"analyses\.trian\.command must name a command"),
+        ("analyses.finemap]", "analyses.fine]", r"analyses\.fine\.command must name a command"),
         ("data/covariates", "data/covariate", r"cohorts\.tested\.covariates: .*covariate\.tsv does not exist"),
         ('trait = "trait"', 'trait = "trait"\nwindow = -1', r"analyses\.twas: --window cannot be negative"),
         (

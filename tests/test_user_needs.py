@@ -115,7 +115,7 @@ def test_direct_effects_of_variants_are_not_called_nonlinear():
 def test_the_score_is_a_covariate_within_its_strata(study, stratum):
     score = study.phenotypes.select("IID", score="height")
     cohort = load_genotypes(study.genotypes, Account())
-    people = Participants.load(cohort, score, study.phenotypes, "ill", Covariates(None), Account())
+    people = Participants.load(cohort, score, (), study.phenotypes, "ill", Covariates(None), Account())
     values = score["score"].to_numpy()
     ours, published = (people.comparison(stratum, "score", values, 20, as_published=one) for one in (False, True))
     assert (len(ours.stratum.covariates), len(published.stratum.covariates)) == (2, 1)

@@ -132,20 +132,20 @@ class LocusFitter:
 
     def _fit(self, seen: Ints, correlation: Floats, is_doubted: Mask) -> tuple[SingleEffects, Mask]:
         """Leave out, too, a variant whose effect would vanish if its alleles were the other way round."""
-        z, is_doubted = self.variables.cautious_z[seen], is_doubted.copy()
-        while True:
-            fit = fit_enough_effects(
-                z, correlation, self.odds[seen] * ~is_doubted, self.variances[seen], self.most_effects, self.noise
-            )
-            effects, leads = fit.alpha * fit.means, fit.alpha.argmax(axis=1)
-            expected = np.vecdot(correlation[leads], effects.sum(axis=0) - effects)
-            is_flipped = (fit.alpha.max(axis=1) > 0.9) & (
-                np.abs(z[leads] + expected) < _FITS_FLIPPED + np.abs(expected) / 10
-            )
-            is_flipped &= ~self.variables.is_gene[seen[leads]] & (np.abs(expected) > _FITS_FLIPPED)
-            if not is_flipped.any():
-                return fit, is_doubted
-            is_doubted[leads[is_flipped][np.abs(z[leads[is_flipped]]).argmin()]] = True
+        z, odds, variances = self.variables.cautious_z[seen], self.odds[seen], self.variances[seen]
+
+        def fit_without(is_out: Mask) -> SingleEffects:
+            return fit_enough_effects(z, correlation, odds * ~is_out, variances, self.most_effects, self.noise)
+
+        fit = fit_without(is_doubted)
+        effects, leads = fit.alpha * fit.means, fit.alpha.argmax(axis=1)
+        is_opposed = np.vecdot(correlation[leads], effects.sum(axis=0) - effects) * np.sign(z[leads]) < -_FITS_FLIPPED
+        for lead in leads[is_opposed & (fit.alpha.max(axis=1) > 0.9) & ~self.variables.is_gene[seen[leads]]][::-1]:
+            other = fit_without(is_out := is_doubted | (np.arange(len(z)) == lead))
+            expected = correlation[lead] @ (other.alpha * other.means).sum(axis=0)
+            if abs(z[lead] + expected) < _FITS_FLIPPED < abs(expected) and len(other.alpha) < len(fit.alpha):
+                fit, is_doubted = other, is_out
+        return fit, is_doubted
 
     def _members(self, peak: int) -> tuple[Ints, sparse.csr_array]:
         places, is_gene, numbers, z, _ = self.variables

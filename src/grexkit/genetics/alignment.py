@@ -73,9 +73,7 @@ def align(
         cohort.prefetch(np.concatenate([candidates(one.entries, cohort.variants) for one in weights]))
     parts: list[list[Alignment]] = [[] for _ in cohorts]
     for one in weights:
-        distinct = one.entries.filter(pl.col("weight") != 0).group_by(*VARIANT, maintain_order=True)
-        variants = distinct.agg(pl.mean("frequency"))
-        if variants.is_empty():
+        if (variants := one.variants).is_empty():
             raise InputError(f"Every weight in {one.source} is 0. Check the file.")
         all_matches = [harmonise(variants, one.source, cohort, matching, account) for cohort in cohorts]
         for cohort, matches in zip(cohorts, all_matches, strict=True):

@@ -73,6 +73,12 @@ class Weights:
     notes: tuple[str, ...] = ()
     qtl: pl.LazyFrame | None = None
 
+    @property
+    def variants(self) -> pl.DataFrame:
+        """The distinct variants that have a weight other than 0, with their ``frequency``."""
+        used = self.entries.filter(pl.col("weight") != 0)
+        return used.group_by(*VARIANT, maintain_order=True).agg(pl.mean("frequency"))
+
     @classmethod
     def from_rows(cls, source: str, rows: pl.DataFrame, build: str | None = None) -> "Weights":
         """Make linear models from a row per weight: ``gene tissue weight``, the variant, and what else is known."""

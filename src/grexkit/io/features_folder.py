@@ -1,6 +1,5 @@
 """Our stored format for a sequence model's features. ``docs/formats.md`` specifies it."""
 
-import json
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import polars as pl
 
 from grexkit.genetics.features import Window
 from grexkit.genetics.people import People
+from grexkit.io.manifests import opening, write_manifest
 from grexkit.runtime.errors import InputError
 
 FORMAT_VERSION = 1
@@ -37,9 +37,7 @@ def write_description(folder: Path, tables: Mapping[str, pl.DataFrame], details:
     """Write the tables ``people``, ``tracks`` and ``genes``, and the manifest."""
     for name in _TABLES:
         tables[name].write_parquet(folder / f"{name}.parquet")
-    (folder / MANIFEST).write_text(
-        json.dumps({"format": "grexkit-features", "version": FORMAT_VERSION, **details}, indent=2) + "\n"
-    )
+    write_manifest(folder / MANIFEST, "features", FORMAT_VERSION, details)
 
 
 @dataclass(frozen=True)
@@ -67,13 +65,6 @@ class Features:
 def read_features(folder: str | PathLike[str]) -> Features:
     """Open stored features. A gene's are read when they are asked for."""
     folder = Path(folder)
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} has no {MANIFEST}. Give the --out folder of grexkit sequence features.")
-    try:
-        details = json.loads((folder / MANIFEST).read_text())
-        if details["version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer grexkit. Upgrade to read it.")
+    with opening(folder / MANIFEST, FORMAT_VERSION, "Give the --out folder of grexkit sequence features.") as details:
         people, tracks, genes = (pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in _TABLES)
-    except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{folder} is truncated or damaged ({error}). Copy the whole folder again.") from None
     return Features(folder.absolute(), People(folder.resolve().name, people), tracks, genes, details)

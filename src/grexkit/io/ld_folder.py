@@ -1,6 +1,5 @@
 """Our stored format for LD: a table of variants, one flat array and a manifest. ``docs/formats.md`` specifies it."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
@@ -11,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.ld_store import LdStore, quantise
+from grexkit.io.manifests import opening, write_manifest
 from grexkit.runtime.arrays import Floats
-from grexkit.runtime.errors import InputError
 
 FORMAT_VERSION = 1
 MANIFEST, _VARIANTS, _CORRELATIONS = FILES = "ld.json", "variants.parquet", "correlations.npy"
@@ -34,25 +33,17 @@ def correlation_writer(folder: Path, size: int, precision: str) -> Iterator[Call
 def write_description(folder: Path, variants: pl.DataFrame, details: Mapping[str, Any]) -> None:
     """Write the variants and the manifest."""
     variants.write_parquet(folder / _VARIANTS)
-    manifest = {"format": "grexkit-ld", "version": FORMAT_VERSION, **details}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    write_manifest(folder / MANIFEST, "ld", FORMAT_VERSION, details)
 
 
 def read_ld(folder: str | PathLike[str]) -> LdStore:
     """Open stored LD. The correlations stay on disk."""
     folder = Path(folder)
-    if not (folder / MANIFEST).is_file():
-        raise InputError(
-            f"{folder} has no {MANIFEST}. Give the --out folder of grexkit ld, a PRS-CS panel, or genotypes."
-        )
-    try:
-        manifest = json.loads((folder / MANIFEST).read_text())
-        if manifest["version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer grexkit. Upgrade to read it.")
+    with opening(
+        folder / MANIFEST, FORMAT_VERSION, "Give the --out folder of grexkit ld, a PRS-CS panel, or genotypes."
+    ) as manifest:
         variants = pl.read_parquet(folder / _VARIANTS, glob=False)
         correlations = np.load(folder / _CORRELATIONS, mmap_mode="r")
         if len(correlations) != variants["n_stored"].sum():
             raise ValueError("its files do not belong together")
         return LdStore(folder.resolve().name, variants, correlations, manifest["n_people"], manifest["ancestry"])
-    except (OSError, EOFError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{folder} is truncated or damaged ({error}). Copy the whole folder again.") from None

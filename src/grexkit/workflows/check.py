@@ -73,10 +73,7 @@ def check(
         account, matching = run.account, load_matching(match_on, 0, fasta, absent_as_reference=False)
         panel = load_panel(genotypes, account) if genotypes else None
         models = [] if weights is None else load_weights(weights, account)
-        lists = [
-            (one.source, one.entries.group_by(*VARIANT, maintain_order=True).agg(pl.mean("frequency")))
-            for one in models
-        ]
+        lists = [(one.source, one.variants) for one in models]
         known = [panel.variants] if panel else [variants for _, variants in lists]
         options = GwasOptions(listed(columns), n, cases, controls, chain)
         gwas = load_sumstats(sumstats, options, account, near=pl.concat(known) if known else None, keep_all=True)

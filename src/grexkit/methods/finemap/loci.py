@@ -143,7 +143,7 @@ class LocusFitter:
         for lead in leads[is_opposed & (fit.alpha.max(axis=1) > 0.9) & ~self.variables.is_gene[seen[leads]]][::-1]:
             other = fit_without(is_out := is_doubted | (np.arange(len(z)) == lead))
             expected = correlation[lead] @ (other.alpha * other.means).sum(axis=0)
-            if abs(z[lead] + expected) < _FITS_FLIPPED < abs(expected) and len(other.alpha) < len(fit.alpha):
+            if abs(z[lead] + expected) < _FITS_FLIPPED < abs(expected):
                 fit, is_doubted = other, is_out
         return fit, is_doubted
 

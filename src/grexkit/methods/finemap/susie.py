@@ -98,11 +98,11 @@ def fit_effects(
 def fit_enough_effects(
     z: Floats, correlation: Floats, odds: Floats, variances: Floats, most: int, noise: float
 ) -> SingleEffects:
-    """Add effects until one is more likely absent than not. Spare ones would each count a weak signal again."""
+    """Add effects until one is unlikely, or less likely than before the data. Spare ones count a weak signal again."""
     fit = None
     for n_effects in range(1, most + 1):
         fit = fit_effects(z, correlation, odds, variances, n_effects, noise, fit)
-        if fit.alpha.sum(axis=1).min() < 0.5:
+        if fit.alpha.sum(axis=1).min() < max(0.5, odds.sum() / (1 + odds.sum())):
             break
     assert fit is not None
     return fit

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-NORMAL, MCI, DEMENTIA = STAGES = ("normal", "MCI", "dementia")
+NORMAL, MCI, DEMENTIA = "normal", "MCI", "dementia"
 TRAITS = ("dementia", "impairment", "progression")
 
 _STAGE, _MONTH = pl.col("stage"), pl.col("month")

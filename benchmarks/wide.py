@@ -1,5 +1,6 @@
 """Every main function on one study that nothing was tuned to, in each format and with each kind of trait."""
 
+import logging
 import time
 
 import numpy as np
@@ -22,6 +23,7 @@ FORMATS = {
 
 
 def run(folder):
+    logging.getLogger("grexkit").setLevel(logging.ERROR)
     if not (folder / "weights").exists():
         _write_inputs(folder)
     tables = {"phenotypes": folder / "traits.tsv", "trait": "trait", "covariates": folder / "covariates.tsv"}

@@ -24,7 +24,7 @@ def finemap_sections(
 ) -> list[Section]:
     """From the tables of ``finemap``."""
     ranked = results.drop_nulls("locus").with_columns(label=pl.coalesce("symbol", "gene"))
-    ranked = ranked.sort(pl.col("gene_pip", "pip").round(2), "neg_log10_p", descending=True, maintain_order=True)
+    ranked = ranked.sort(pl.col("gene_pip", "pip").round(3), "neg_log10_p", descending=True, maintain_order=True)
     genes = ranked.unique("label", keep="first", maintain_order=True)
     headline = {
         "Loci": len(loci),

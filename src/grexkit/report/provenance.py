@@ -28,7 +28,10 @@ def run_page(
         The content of ``dropped.tsv``. Only counts are shown: its ``name`` column holds people's IDs.
     """
     names = _FileNames([path for paths in record["inputs"].values() for path in paths])
-    sections = [*findings, _inputs(record, names), _dropped(dropped, names), _run_details(record, names)]
+    own = (
+        [] if record["command"] == "run" else [_inputs(record, names), _dropped(dropped, names)]
+    )  # its steps have those
+    sections = [*findings, *own, _run_details(record, names)]
     return Page(title, sections, subtitle, [names.within(warning) for warning in record["warnings"]])
 
 

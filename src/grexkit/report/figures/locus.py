@@ -33,10 +33,8 @@ def draw_locus(title: str, variants: pl.DataFrame, genes: pl.DataFrame) -> Figur
     names = [f"{shorten(label, 13)}  {pip:.2f}" for label, pip in shown["label", "gene_pip"].rows()]
     bodies.set_yticks(range(len(shown)), names, fontsize=6.5)
     bodies.set(ylim=(max(len(shown), 3) - 0.4, -0.6), xlabel="Position (Mb)")
-    limits = (
-        min(axes.get_xlim()[0] for axes in (gwas, bodies)[: 1 + bool(names)]),
-        max(axes.get_xlim()[1] for axes in (gwas, bodies)[: 1 + bool(names)]),
-    )
+    places = np.concatenate([x, shown["start"], shown["end"]])
+    limits = places.min() - 0.02, places.max() + 0.02
     for axes in (gwas, chances, bodies):
         axes.set_xlim(limits)
         axes.xaxis.set_major_locator(MaxNLocator(6))

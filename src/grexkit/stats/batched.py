@@ -60,38 +60,68 @@ class LogisticFits(NamedTuple):
     deviances: Floats
 
 
-def with_covariates(covariates: Floats, batch: Floats) -> Floats:
-    """Each group's design matrix."""
-    return np.concatenate([np.broadcast_to(covariates, (len(batch), *covariates.shape)), batch], axis=1)
+class Shared:
+    """Covariates that every group has. With their products in pairs, one matrix product weighs them for all groups."""
+
+    def __init__(self, covariates: Floats) -> None:
+        self.rows, self._upper = covariates, np.triu_indices(len(covariates))
+        narrow = covariates.astype(np.float32)  # enough for the steps, since the scores that end them are exact
+        self._pairs = np.vstack([narrow[k] * narrow[k:] for k in range(len(narrow))])
+
+    def information(self, batch: Floats, weights: Floats) -> Floats:
+        """Each group's ``D W D'``, where its design ``D`` is the covariates and then its own predictors."""
+        k, weighted = len(self.rows), batch * weights[:, None]
+        upper = np.zeros((len(batch), *(k + batch.shape[1],) * 2))
+        upper[:, *self._upper] = weights.astype(np.float32) @ self._pairs.T
+        upper[:, :k, k:], upper[:, k:, k:] = self.rows @ weighted.mT, batch @ weighted.mT
+        return np.triu(upper) + np.triu(upper, 1).mT
+
+    def forms(self, batch: Floats, inverses: Floats) -> Floats:
+        """Each group's ``d' V d`` for each person's column ``d`` of its design."""
+        k, (first, second) = len(self.rows), self._upper
+        own = 2 * inverses[:, k:, :k] @ self.rows + inverses[:, k:, k:] @ batch
+        return np.asarray(
+            (inverses[:, first, second] * (2 - (first == second))).astype(np.float32) @ self._pairs
+            + (own * batch).sum(axis=1)
+        )
 
 
-def fit_logistic(designs: Floats, y: Floats, offset: Floats, *, firth: bool = False) -> LogisticFits:
-    """Newton's method from the log odds ``offset``. A row of zeros takes no part.
+def linear_part(covariates: Floats, batch: Floats, coefficients: Floats) -> Floats:
+    """Each group's design times its coefficients."""
+    k = len(covariates)
+    return np.asarray(coefficients[:, :k] @ covariates + (coefficients[:, None, k:] @ batch)[:, 0])
+
+
+def fit_logistic(
+    shared: Shared, batch: Floats | None, y: Floats, offset: Floats, *, firth: bool = False
+) -> LogisticFits:
+    """Newton's method from the log odds ``offset``. A row of zeros takes no part, and None is a group with no rows.
 
     Firth's (1993) penalty keeps the estimates finite under separation, and takes out most of their bias.
     """
-    n_groups, k, _ = designs.shape
+    batch = np.zeros((1, 0, len(y))) if batch is None else batch
+    n_groups, k = len(batch), len(shared.rows) + batch.shape[1]
     coefficients, covariances = np.zeros((n_groups, k)), np.zeros((n_groups, k, k))
     deviances, active = np.full(n_groups, np.nan), np.arange(n_groups)
     log_odds = np.tile(offset, (n_groups, 1))
     for _ in range(_MOST_STEPS * (1 + 2 * firth)):
         risk = 1 / (1 + np.exp(-log_odds.clip(-50, 50)))
-        residuals, weighted = y - risk, designs * (risk * (1 - risk))[:, None]
-        inverses = covariances[active] = np.linalg.inv(weighted @ designs.mT + 1e-10 * np.eye(k))
+        residuals, weights = y - risk, risk * (1 - risk)
+        inverses = covariances[active] = np.linalg.inv(shared.information(batch, weights) + 1e-10 * np.eye(k))
         if firth:
-            residuals += np.einsum("gkn,gkn->gn", inverses @ designs, weighted) * (0.5 - risk)
-        scores = designs @ residuals[..., None]
-        steps = (inverses @ scores).mT
-        changes, gains = (steps @ designs)[:, 0], (steps @ scores)[:, 0, 0]
+            residuals += shared.forms(batch, inverses) * weights * (0.5 - risk)
+        scores = np.hstack([residuals @ shared.rows.T, np.vecdot(batch, residuals[:, None])])
+        steps = np.vecdot(inverses, scores[:, None])
+        changes, gains = linear_part(shared.rows, batch, steps), np.vecdot(steps, scores)
         largest = np.abs(changes).max(axis=1)
         damping = (_LARGEST_MOVE / np.maximum(largest, _LARGEST_MOVE))[:, None]
-        coefficients[active] += damping * steps[:, 0]
+        coefficients[active] += damping * steps
         settled = largest < (1e-4 if firth else 0.01)  # the step's own gain then gives the deviance to six decimals
         deviances[active[settled]] = deviance(y, log_odds[settled]) - gains[settled]
         goes_on = ~settled & (firth | (np.abs(log_odds - offset).max(axis=1) < _SEPARATED))
         log_odds = (log_odds + damping * changes)[goes_on]
         if not goes_on.all():
-            designs, active = designs[goes_on], active[goes_on]
+            batch, active = batch[goes_on], active[goes_on]
         if not len(active):
             break
     return LogisticFits(coefficients, covariances, deviances)

@@ -24,7 +24,7 @@ from grexkit.workflows.recording import Run
 
 _PEOPLE_PER_PARAMETER = 10
 _SCORED = 50
-_SETS_PER_TASK = 256
+_SETS_PER_TASK = 64
 _PROFILES, _PROFILE_BINS = 4, 10
 
 

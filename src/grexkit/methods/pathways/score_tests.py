@@ -8,7 +8,7 @@ from scipy import special
 
 from grexkit.methods.pathways.strata import Stratum
 from grexkit.runtime.arrays import Floats, Ints
-from grexkit.stats.batched import deviance, fit_logistic, joint_tests, with_covariates
+from grexkit.stats.batched import Shared, deviance, fit_logistic, joint_tests, linear_part
 from grexkit.stats.linalg import ALIASED, standardise
 from grexkit.stats.prediction import nagelkerke
 from grexkit.stats.pvalues import chi2_log_p
@@ -30,31 +30,35 @@ def associate(scores: Floats, sets: Ints, stratum: Stratum) -> pl.DataFrame:
         1 against group 0; the ``lead`` tissue, which has the largest; and Firth's log odds ratio per standard deviation
         there, as ``effect`` and ``se``.
     """
-    return pl.concat(_associate(batch, stratum) for batch in _batches(scores, sets, stratum.people))
+    null = stratum.logistic
+    shared, start = Shared(null.root @ null.covariates), _log_odds(null)
+    penalised = start + fit_logistic(shared, None, stratum.y, start, firth=True).coefficients[0] @ shared.rows
+    return pl.concat(
+        _associate(batch, stratum, shared, start, penalised) for batch in _batches(scores, sets, stratum.people)
+    )
 
 
 def variance_gained(scores: Floats, sets: Ints, stratum: Stratum, folds: Ints) -> pl.DataFrame:
     """Nagelkerke's ``r2_covariates``, ``r2`` with each set's scores, and the gain ``cv_gain`` in held-out people."""
-    null, y, parts = stratum.logistic, stratum.y, []
-    splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(FOLDS)]
+    null, y = stratum.logistic, stratum.y
     covariates, start = null.root @ null.covariates, _log_odds(null)
-
-    def held_out(designs: Floats) -> Floats:
-        total = np.zeros(len(designs))
-        for fitted, tested in splits:
-            fits = fit_logistic(designs.take(fitted, axis=2), y[fitted], start[fitted])
-            total += deviance(
-                y[tested], start[tested] + (fits.coefficients[:, None] @ designs.take(tested, axis=2))[:, 0]
+    batches = [joint_tests(null, batch).components for batch in _batches(scores, sets, stratum.people)]
+    shared = Shared(covariates)
+    r2 = np.concatenate([nagelkerke(fit_logistic(shared, batch, y, start).deviances, y) for batch in batches])
+    held_out = np.zeros(1 + len(r2))  # the covariates alone come first
+    for fitted, tested in ((folds != fold, folds == fold) for fold in range(FOLDS)):
+        shared, parts = Shared(covariates.compress(fitted, axis=1)), []
+        for batch in (np.zeros((1, 0, len(y))), *batches):
+            fits = fit_logistic(shared, batch.compress(fitted, axis=2), y[fitted], start[fitted])
+            log_odds = start[tested] + linear_part(
+                covariates[:, tested], batch.compress(tested, axis=2), fits.coefficients
             )
-            total[np.isnan(fits.deviances)] = np.nan
-        return nagelkerke(total, y)
-
-    baseline = held_out(covariates[None])
-    for batch in _batches(scores, sets, stratum.people):
-        designs = with_covariates(covariates, joint_tests(null, batch).components)
-        r2 = nagelkerke(fit_logistic(designs, y, start).deviances, y)
-        parts.append(pl.DataFrame({"r2": r2, "cv_gain": held_out(designs) - baseline}))
-    return pl.concat(parts).select(pl.lit(float(nagelkerke(null.deviance, y))).alias("r2_covariates"), pl.all())
+            parts.append(np.where(np.isnan(fits.deviances), np.nan, deviance(y[tested], log_odds)))
+        held_out += np.concatenate(parts)
+    baseline, *own = nagelkerke(held_out, y)
+    return pl.DataFrame(
+        {"r2_covariates": float(nagelkerke(null.deviance, y)), "r2": r2, "cv_gain": np.subtract(own, baseline)}
+    )
 
 
 def interaction_log_p(score: Floats, prs: Floats, is_case: Floats, covariates: Floats) -> float:
@@ -77,15 +81,16 @@ def _log_odds(null: NullModel) -> Floats:
     return np.asarray(special.logit(null.risk.clip(1e-12, 1 - 1e-12)))
 
 
-def _associate(batch: Floats, stratum: Stratum) -> pl.DataFrame:
+def _associate(batch: Floats, stratum: Stratum, shared: Shared, start: Floats, penalised: Floats) -> pl.DataFrame:
+    """The fits set out from the log odds of the covariates alone, plain and with Firth's penalty."""
     null, y = stratum.logistic, stratum.y
-    tests, covariates, start = joint_tests(null, batch), null.root @ null.covariates, _log_odds(null)
-    gains = null.deviance - fit_logistic(with_covariates(covariates, tests.components), y, start).deviances
+    tests = joint_tests(null, batch)
+    gains = null.deviance - fit_logistic(shared, tests.components, y, start).deviances
     d = _cohens_d(batch, stratum.linear)
     lead = np.nan_to_num(np.abs(d).round(9), nan=-1).argmax(axis=1)
     leading = standardise(batch[np.arange(len(batch)), lead])
     firth, is_tested = (
-        fit_logistic(with_covariates(covariates, leading[:, None]), y, start, firth=True),
+        fit_logistic(shared, leading[:, None], y, penalised, firth=True),
         ~np.isnan(tests.log_p),
     )
     estimates = np.where(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from grexkit.runtime.arrays import Floats, Ints, Mask
-from grexkit.stats.batched import fit_logistic
+from grexkit.stats.batched import Shared, fit_logistic
 from grexkit.stats.boosting import boost
 from grexkit.stats.linalg import inverse_root
 
@@ -81,7 +81,9 @@ def from_covariates(outcome: Outcome, fitted: Ints) -> Floats:
     design = inverse_root(covariates[:, fitted] @ covariates[:, fitted].T) @ covariates
     if not outcome.binary:
         return np.asarray(design[:, fitted] @ y @ design)
-    return np.asarray(fit_logistic(design[None, :, fitted], y, np.zeros(len(y)), firth=True).coefficients[0] @ design)
+    return np.asarray(
+        fit_logistic(Shared(design[:, fitted]), None, y, np.zeros(len(y)), firth=True).coefficients[0] @ design
+    )
 
 
 def having(outcome: Outcome, people: Mask) -> Ints:

@@ -18,6 +18,7 @@ from grexkit.workflows import predicting
 def test_scores_match_the_formula_across_blocks_and_tasks(study, density, dtype, stored, monkeypatch):
     monkeypatch.setattr(genotypes, "BLOCK_SIZE", 1)
     monkeypatch.setattr(predicting, "_CALLS_PER_TASK", 200_000)
+    monkeypatch.setattr(predicting, "_VALUES_PER_GROUP", 50_000)
     rng = np.random.default_rng(0)
     dosages = rng.uniform(0, 2.99 if dtype == np.int8 else 2, size=(100, 5003)).astype(dtype)
     missing = rng.uniform(size=dosages.shape) < 0.05

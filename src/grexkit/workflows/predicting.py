@@ -28,6 +28,7 @@ from grexkit.workflows.recording import Run
 
 _VALUES_PER_TASK = 2**22
 _CALLS_PER_TASK = 2**26
+_VALUES_PER_GROUP = 2**25
 
 
 class Predicted(NamedTuple):
@@ -69,9 +70,9 @@ def _predict(
         dict(kept.with_row_index()["model", "index"].rows()),
     )
 
-    # Tasks are runs of variants, so that none is read twice. A score is whole after the last task that it is in.
+    # Tasks are runs of variants, so that few are read twice. A score is whole after the last task that it is in.
     matrix = alignment.matrix()
-    tasks = [matrix.take(entries) for entries in _cut(matrix, len(ids))]
+    tasks = [matrix.take(entries) for group in _groups(matrix, len(ids)) for entries in _cut(matrix, group, len(ids))]
     last_task = {model: number for number, (models, _) in enumerate(tasks) for model in models.tolist()}
     parts = run_tasks(partial(score, cohort), [part for _, part in tasks], threads=run.threads, label="Predicting")
     unfinished: dict[int, Floats] = {}
@@ -86,7 +87,7 @@ def _predict(
             elif model in columns:
                 table.set(columns[model], total)
     run.account.count("Missing calls filled", n_filled.sum())
-    missing_share = n_filled / len(np.unique(matrix.variant))
+    missing_share = n_filled / sum(len(np.unique(part.variant)) for _, part in tasks)
     table.blank(missing_share == 1)
     run.account.drop(
         "person", ids["IID"].filter(missing_share == 1), cohort.people.source, "no call at any model variant"
@@ -130,11 +131,18 @@ def list_models(alignment: Alignment, account: Account) -> pl.DataFrame:
     return genes
 
 
-def _cut(matrix: ScoreMatrix, n_people: int) -> Iterator[slice]:
-    """Cut the weights between variants, so that no piece reads many calls or starts many scores."""
-    variants, starts, variant_rank = np.unique(matrix.variant, return_index=True, return_inverse=True)
-    first_weights: Ints = np.unique(matrix.score, return_index=True)[1]
+def _groups(matrix: ScoreMatrix, n_people: int) -> list[Ints]:
+    """The weights of runs of neighbouring scores, few enough to be held while they are summed."""
+    scores, firsts = np.unique(matrix.score, return_index=True)
+    groups = np.zeros(len(matrix.offsets), dtype=np.int64)
+    groups[scores[np.argsort(firsts)]] = np.arange(len(scores)) // max(_VALUES_PER_GROUP // n_people, 1)
+    return np.split(np.argsort(groups[matrix.score], kind="stable"), np.cumsum(np.bincount(groups[matrix.score]))[:-1])
+
+
+def _cut(matrix: ScoreMatrix, entries: Ints, n_people: int) -> list[Ints]:
+    """Cut some weights between variants, so that no piece reads many calls or starts many scores."""
+    variants, starts, variant_rank = np.unique(matrix.variant[entries], return_index=True, return_inverse=True)
+    first_weights: Ints = np.unique(matrix.score[entries], return_index=True)[1]
     scores_started = np.cumsum(np.bincount(variant_rank[first_weights], minlength=len(variants)))
     load = n_people * (np.arange(len(variants)) / _CALLS_PER_TASK + scores_started / _VALUES_PER_TASK)
-    edges = [*starts[np.flatnonzero(np.diff(load.astype(np.int64), prepend=-1))], len(matrix.variant)]
-    return map(slice, edges[:-1], edges[1:])
+    return np.split(entries, starts[np.flatnonzero(np.diff(load.astype(np.int64), prepend=-1))][1:])

@@ -1,3 +1,4 @@
+from .finemap import finemap_sections as finemap_sections
 from .gwas import gwas_sections as gwas_sections
 from .imputation import comparison_sections as comparison_sections
 from .imputation import ls_sections as ls_sections
@@ -9,4 +10,3 @@ from .sequence import association_sections as association_sections
 from .sequence_bins import enrichment_sections as enrichment_sections
 from .study import study_sections as study_sections
 from .twas import twas_sections as twas_sections
-from .finemap import finemap_sections as finemap_sections

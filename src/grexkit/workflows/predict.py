@@ -56,7 +56,7 @@ def predict(
 ) -> Prediction:
     """Predict expression, protein levels or polygenic scores from genotypes.
 
-    Every gene and tissue is made in one pass over the genotypes.
+    All genes and tissues are made together, and only their variants are read.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Apply models to a cohort, in one pass over its genotypes."""
+"""Apply models to a cohort, in bounded memory."""
 
 import tempfile
 from collections.abc import Iterator, Sequence

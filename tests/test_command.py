@@ -181,3 +181,4 @@ def test_the_demo_finds_what_it_plants(tmp_path):
     assert set(truth.filter(pl.col("shape") != "none")["gene"]) <= set(hits.filter(test="delivr")["gene"])
     assert set(hits.filter(test="linear")["shape"]) <= {"linear", "threshold", "none"}
     assert (tmp_path / "report.html").stat().st_size > 0
+    assert [path.name for path in tmp_path.glob("figures/*.svg") if "\\math" in path.read_text()] == []

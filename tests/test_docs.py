@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import grexkit
@@ -24,6 +25,9 @@ def test_examples_run(page, tmp_path):
         program = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
         done = subprocess.run([*program, code], cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
+    if page == "tutorial.md":
+        planted = pl.read_csv(tmp_path / "pathways/results.tsv", separator="\t").filter(gene_set="planted", hit=True)
+        assert {"case_control", "T", "B"} & set(planted["stratum"]) == {"case_control"}
 
 
 @pytest.mark.parametrize("page", sorted(ROOT.glob("*.md")), ids=lambda page: page.name)

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import polars as pl
+import psutil
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -315,6 +316,9 @@ def test_a_killed_worker_costs_only_its_task(client, tmp_path, monkeypatch):
     ],
 )
 def test_a_queue_gets_jobs_and_their_workers_do_the_tasks(tmp_path, monkeypatch, queue, submit, cancel, reply):
+    def listening_hosts():
+        return {one.laddr.ip for one in psutil.Process().net_connections() if one.status == psutil.CONN_LISTEN}
+
     pytest.importorskip("dask_jobqueue")
     scripts = {
         submit: f'[ $# = 0 ] && cat > ~/job || cp "${{@: -1}}" ~/job\nbash ~/job &> ~/log &\necho "{reply}"',
@@ -329,6 +333,8 @@ def test_a_queue_gets_jobs_and_their_workers_do_the_tasks(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     with grexkit.on_cluster(queue, {"jobs": 1, "cores": 1, "queue": "short", "interface": "lo"}):
         assert os.getpid() not in set(run_tasks(lambda _: os.getpid(), range(3), threads=1, label="Processes"))
+        _, listening = run_tasks(lambda _: listening_hosts(), range(2), threads=1, label="Ports")
+        assert listening == listening_hosts() == {"127.0.0.1"}
     assert all(word in (tmp_path / "job").read_text() for word in ("short", "tls://127.0.0.1"))
 
 

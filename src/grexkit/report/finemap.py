@@ -4,7 +4,7 @@ import polars as pl
 
 from grexkit.report.figures.export import export
 from grexkit.report.figures.locus import draw_locus
-from grexkit.report.formats import format_power
+from grexkit.report.formats import format_power, format_share
 from grexkit.report.page import Block, Facts, Section, Table, Text
 
 LIKELY, MOST_ROWS, MOST_LOCI = 0.8, 300, 8
@@ -39,13 +39,14 @@ def finemap_sections(
         pl.col("label").alias("Gene"),
         pl.when(results["tissue"].n_unique() > 1).then("tissue").alias("Best tissue"),
         pl.col("locus").alias("Locus"),
-        pl.col("gene_pip").round(3).alias("Probability"),
+        pl.col("gene_pip").alias("Probability"),
         (-pl.col("neg_log10_p")).alias("P"),
         pl.col("p_conditional").alias("Conditional P"),
-        pl.col("^coloc_h4$").round(3).alias("Colocalised"),
+        pl.col("^coloc_h4$").alias("Colocalised"),
         pl.when(pl.col("status") != "ok").then("status").alias("Status"),
     )
-    blocks += [Table(rows, "The likeliest genes of the loci, in any tissue.", {"P": format_power})] * bool(len(rows))
+    formats = dict.fromkeys(("Probability", "Colocalised"), format_share) | {"P": format_power}
+    blocks += [Table(rows, "The likeliest genes of the loci, in any tissue.", formats)] * bool(len(rows))
     strongest = loci.filter(pl.col("n_genes") > 0).sort("top_z", descending=True, maintain_order=True)["locus"]
     order = pl.concat([genes.filter(pl.col("gene_pip") > LIKELY)["locus"].head(MOST_LOCI - 2), strongest]).unique(
         maintain_order=True

@@ -33,6 +33,11 @@ def format_power(log10: float, sign: str = "") -> str:
     return f"{sign}{mantissa}e{exponent + int(carry)}"
 
 
+def format_share(value: float) -> str:
+    """Print a probability, an auROC or a correlation to three decimals."""
+    return f"{value:z.3f}"
+
+
 def counted(count: int, noun: str) -> str:
     """A count with its noun: "1 gene", "1,200 genes"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -7,6 +7,7 @@ from grexkit.methods.sequence.cross_validation import ALL_GENES, COVARIATES, GEN
 from grexkit.report.figures.charts import Chart, Layer, draw_charts
 from grexkit.report.figures.export import export
 from grexkit.report.figures.heatmap import draw_heatmap
+from grexkit.report.formats import format_share
 from grexkit.report.lobes import LOBES
 from grexkit.report.page import Block, Facts, Plot, Section, Table, Text
 
@@ -15,6 +16,7 @@ CAUTION = (
     "The features are functions of genotype, so LD and ancestry confound them as they do a variant: these are "
     "associations. The sequence model adds something only where its interval over the genotypes is above 0."
 )
+_COMPARED = COVARIATES, GENOTYPES, SEQUENCE
 _METRICS = {"auroc": "auROC", "pearson": "Pearson's r"}
 _LOBE = pl.col("region").str.replace("^[lr]h ", "").replace_strict(LOBES, default="subcortical")
 _IS_HIT = (pl.col("p_familywise") <= 0.05).fill_null(False)
@@ -60,18 +62,19 @@ def _table(results: pl.DataFrame, differences: pl.DataFrame, gains: pl.DataFrame
     values = results.join(shown, on=key, how="semi").pivot("predictors", index=key, values="value")
     over = differences.filter(predictors=SEQUENCE, baseline=GENOTYPES).select(*key, "lower", "upper")
     rows = shown.join(values, on=key, maintain_order="left").join(over, on=key, maintain_order="left")
+    intervals = rows["lower", "upper"].rows()
     rows = rows.select(
         Gene="gene",
         Trait="trait",
-        **{name.capitalize(): pl.col(name).round(2) for name in (COVARIATES, GENOTYPES, SEQUENCE)},
-        Gain=pl.format("{} to {}", pl.col("lower").round(2), pl.col("upper").round(2)),
+        **{name.capitalize(): name for name in _COMPARED},
+        Gain=pl.Series([None if None in ends else " to ".join(map(format_share, ends)) for ends in intervals]),
         P="p_familywise",
     )
     caption = (
         "Held-out auROC for a binary trait, and otherwise Pearson's r. Gain is the 95% interval of sequence over "
         "genotypes. P is for sequence over covariates, family-wise over a trait's genes or over all brain measures."
     )
-    return Table(rows, caption)
+    return Table(rows, caption, dict.fromkeys(map(str.capitalize, _COMPARED), format_share))
 
 
 def _intervals(rows: pl.DataFrame, shift: float, label: str) -> Layer:
@@ -110,12 +113,13 @@ def _best_genes(roc: pl.DataFrame, results: pl.DataFrame, gains: pl.DataFrame) -
         Gene="gene",
         Trait="trait",
         Predictors="predictors",
-        auROC=pl.col("value").round(3),
-        Lower=pl.col("lower").round(3),
-        Upper=pl.col("upper").round(3),
+        auROC="value",
+        Lower="lower",
+        Upper="upper",
     )
+    table = Table(rows, "The same, with 95% intervals.", dict.fromkeys(rows.columns[3:], format_share))
     caption = "Each trait's best gene, whose choice flatters it. Every model includes the covariates."
-    return [export(draw_charts(charts, columns=2), "ROC curves", caption), Table(rows, "The same, with 95% intervals.")]
+    return [export(draw_charts(charts, columns=2), "ROC curves", caption), table]
 
 
 def _heatmaps(gains: pl.DataFrame) -> list[Block]:

@@ -16,6 +16,7 @@ from grexkit.runtime.parcels import pack, run_packed
 
 QUEUES = {"slurm": "sbatch", "pbs": "qsub", "sge": "qsub", "lsf": "bsub"}
 JOBS, JOB_SIZE = 8, {"cores": 4, "memory": "16GB", "processes": 1}
+_PRIVATE = "127.0.0.1:0"  # Dask serves its state over HTTP even without a dashboard, by default to every host
 
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 shared_folder: ContextVar[Path | None] = ContextVar("shared_folder", default=None)
@@ -106,9 +107,13 @@ class Cluster:
         defaults |= {"security": True, "shared_temp_directory": str(Path.home())}
         options["scheduler_options"] = {
             "dashboard": False,
-            "dashboard_address": None,
+            "dashboard_address": _PRIVATE,
             **options.get("scheduler_options", {}),
         }
+        extra = options.get("worker_extra_args", configured.get("worker-extra-args")) or []
+        if not isinstance(extra, list):
+            raise InputError("The cluster option worker_extra_args must be a list. Give it in a study file.")
+        options["worker_extra_args"] = ["--no-dashboard", "--dashboard-address", _PRIVATE, *extra]
         refusals: list[Exception] = []
         try:
             cluster = self._stack.enter_context(kind(**defaults | options, job_cls=_noting(kind.job_cls, refusals)))

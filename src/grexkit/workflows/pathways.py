@@ -11,7 +11,7 @@ from grexkit import report as reports
 from grexkit.genetics.apoe import Build
 from grexkit.io.obo import read_obo
 from grexkit.methods.pathways.similarity import group_sets
-from grexkit.methods.pathways.strata import STRATA
+from grexkit.methods.pathways.strata import BY_SCORE, STRATA
 from grexkit.methods.pathways.testers import Method
 from grexkit.runtime.errors import examples
 from grexkit.workflows.gene_set_input import load_gene_sets, load_sizes
@@ -193,7 +193,9 @@ def pathways(
         }
         results = tables["results"] = finish(rows, sets)
         hits = rows.filter("hit").sort("log_p", "number")["number"].unique(maintain_order=True)
-        account.count("Gene sets with a hit", len(hits))
+        of_disease = rows.filter("hit", ~pl.col("stratum").is_in(BY_SCORE))["number"].n_unique()
+        account.count("Gene sets with a hit for the disease", of_disease)
+        account.count("Gene sets whose hits only describe the PRS", len(hits) - of_disease)
         if len(hits):
             tables["groups"] = group_sets(sets[hits.head(MOST_GROUPED)], terms).drop("description", "members")
         if discoveries is not None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
+from rich import filesize
 
 from grexkit.genetics.haplotypes import Haplotypes, Span
 from grexkit.io import features_folder
@@ -184,7 +185,7 @@ def _state_cost(maker: WindowMaker, counts: list[int], run: Run) -> None:
     free = shutil.disk_usage(run.output.folder).free
     run.account.count("Tracks", len(maker.tracks))
     run.account.count("Distinct haplotypes, each one pass of the model", sum(counts))
-    run.account.note(f"The features need about {maker.bytes_needed(counts) / 1e9:,.2f} GB of disk.")
+    run.account.note(f"The features need about {filesize.decimal(int(maker.bytes_needed(counts)))} of disk.")
     require(
         needed < free, f"The disk has only {free / 1e9:,.1f} GB free. Choose fewer --tracks or genes, or another --out."
     )

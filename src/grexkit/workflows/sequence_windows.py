@@ -1,8 +1,10 @@
 """Run a sequence model on each distinct haplotype of a window, through a scratch file so that it resumes."""
 
+import math
 import os
 import time
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -77,11 +79,8 @@ class WindowMaker:
         started, shape = time.monotonic(), (self.model.n_bins, len(self.tracks))
         prediction = _checked(predictor(reference), self.model.name, shape)
         if not self._has_told:
-            self._has_told, hours = True, (time.monotonic() - started) * self.passes_left / self.threads / 3600
-            logger.info(
-                "The passes left will take at least %s.",
-                f"{hours:,.1f} hours" if hours > 1 else f"{60 * hours:.1f} minutes",
-            )
+            self._has_told, seconds = True, (time.monotonic() - started) * self.passes_left / self.threads
+            logger.info("The passes left will take at least %s (h:mm:ss).", timedelta(seconds=math.ceil(seconds)))
         return prediction
 
     def _by_bin(self, path: Path, n_haplotypes: int) -> tuple[Any, Floats, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
 from grexkit.report.figures.significance import thin
@@ -110,6 +110,8 @@ def _draw_chart(axes: Axes, chart: Chart, palette: dict[str, str], letters: int)
     for axis, scale in ((axes.xaxis, chart.x_scale), (axes.yaxis, chart.y_scale)):
         if scale == "linear":
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        else:  # the default writes powers as mathematics, which the house style prints as typed
+            axis.set(major_formatter=LogFormatter(), minor_formatter=LogFormatter())
     if chart.x_names:
         names = [shorten(name, 12) for name in chart.x_names]
         is_crowded = len(names) * (1 + max(map(len, names))) > 1.15 * letters

@@ -13,7 +13,7 @@ from grexkit.report.figures.significance import height, scale_label, set_scale, 
 from grexkit.report.figures.style import GREY, LIGHT_GREY, PAGE_WIDTH, Margins, colours, house_style, panel_grid
 from grexkit.report.formats import format_power, shorten
 
-MARGINS = Margins(left=0.75, right=0.15, bottom=0.42, top=0.25)
+MARGINS = Margins(left=0.85, right=0.15, bottom=0.42, top=0.25)
 NEVER_THINNED = 300
 MOST_LABELS = 6
 LETTER_WIDTH = 0.01  # as a share of the x axis

@@ -171,6 +171,13 @@ def test_gmt_files_as_people_save_them(text, tmp_path):
     assert_allclose(scores["A", "B"].to_numpy().T, naive_gsva(levels, [[1, 2, 3], [4, 5, 6]]), atol=1e-12)
 
 
+@pytest.mark.parametrize("text", ["A\tG1\tG2\tG3\nB\tG2\tG1\tG4\n", "A\tENSG01\tENSG02\tENSG03\n"])
+def test_a_gmt_file_without_descriptions_is_refused(text, tmp_path):
+    (tmp_path / "sets.gmt").write_text(text)
+    with pytest.raises(grexkit.InputError, match=r"sets.gmt has genes .* second column"):
+        grexkit.gsva(expression=as_table(random_study()[0]), gene_sets=tmp_path / "sets.gmt")
+
+
 def test_sets_that_match_nothing_say_why(tmp_path):
     with pytest.raises(grexkit.InputError, match=r"(?s)No gene set has 5 to 500 genes.*APOE.*G000.*--genes"):
         grexkit.gsva(expression=as_table(random_study()[0]), gene_sets={"S": ["APOE", "BIN1"]}, out=tmp_path / "out")

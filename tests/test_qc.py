@@ -151,6 +151,21 @@ def test_components_match_a_singular_value_decomposition():
     assert_allclose(np.abs(done.pcs.drop("IID").to_numpy().T), np.abs(vectors) * np.sqrt(180), atol=5e-3)
 
 
+def test_long_range_ld_gets_no_component():
+    rng = np.random.default_rng(5)
+    calls, inversion = rng.binomial(2, 0.3, (1500, 200)), rng.binomial(2, 0.5, 200)
+    calls[:500] = np.where(rng.random((500, 200)) < 0.5, inversion, calls[:500])
+    cohort = cohort_of(calls.astype(np.int8), spacing=10_000)
+
+    def r2_with_inversion(chromosome):
+        variants = cohort.variants.with_columns(pl.col("position") + 8_000_000 - 1, chromosome=pl.lit(chromosome))
+        moved = grexkit.GenotypeArray(calls.astype(np.int8), variants, cohort.people.ids["IID"])
+        return np.corrcoef(grexkit.qc(genotypes=moved, pcs=1, relatives=False).pcs["PC1"], inversion)[0, 1] ** 2
+
+    assert r2_with_inversion("7") > 0.9
+    assert r2_with_inversion("8") < 0.05
+
+
 def test_selection_by_ancestry(tmp_path):
     rng = np.random.default_rng(6)
     panel, calls = populations(rng, [80, 80, 80]), populations(rng, [50, 30, 0, 20])

@@ -176,3 +176,11 @@ def test_lists_with_two_columns(tmp_path):
 
 def test_an_id_that_starts_like_a_comment_is_kept(tmp_path):
     assert table_of("IID\tage\n1\t60\n#2\t61\n# a note\n", tmp_path).text(0).to_list() == ["1", "#2"]
+
+
+@pytest.mark.parametrize("header", ["", "#FID\tIID\tPC1\tPC2\n"])
+def test_plink_components_with_and_without_a_header(header, tmp_path):
+    (tmp_path / "a.eigenvec").write_text(f"{header}F 007 0.5 -1e-3\nF 8 0.25 2\n")
+    table = read_table(tmp_path / "a.eigenvec", IID)
+    assert table.text(table.require("IID")).to_list() == ["007", "8"]
+    assert table.numbers(table.require("PC2")).to_list() == [-0.001, 2]

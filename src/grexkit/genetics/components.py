@@ -3,16 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from grexkit.genetics.genotypes import Genotypes
 from grexkit.genetics.packed import Packed
 from grexkit.genetics.people import shuffled_ranks
-from grexkit.runtime.arrays import Floats, Ints
+from grexkit.genetics.variants import is_autosomal
+from grexkit.runtime.arrays import Floats, Ints, Mask
 from grexkit.runtime.seeds import generator
 
 MOST_CALLS = 2**34
 """People times variants; a quarter as many bytes."""
+
+_LONG_RANGE_LD = {"2": (134, 138), "5": (44, 52), "6": (25, 35), "8": (7, 13), "11": (45, 57), "17": (43, 47)}
+"""Megabases, on either build, of LCT, the MHC, two centromeres and two inversions."""
 
 
 class Components(NamedTuple):
@@ -47,6 +52,15 @@ def principal_components(genotypes: Genotypes, rows: Ints, count: int) -> Compon
     values *= np.where((values**3).sum(axis=1, keepdims=True) < 0, -1, 1)
     weights = np.array([scales * packed.times(one) for one in values]) / np.maximum(eigenvalues, 1e-12)[:, None]
     return Components(values, eigenvalues, weights, packed.means)
+
+
+def tells_ancestry(variants: pl.DataFrame) -> Mask:
+    """Whether each variant is autosomal, and outside the regions that would get components of their own."""
+    is_linked = pl.any_horizontal(
+        (pl.col("chromosome") == chromosome) & (pl.col("position") / 1e6).is_between(*span)
+        for chromosome, span in _LONG_RANGE_LD.items()
+    )
+    return variants.select(is_linked.fill_null(False).not_() & is_autosomal(variants)).to_series().to_numpy()
 
 
 def evenly(rows: Ints, most: int) -> Ints:

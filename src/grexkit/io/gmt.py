@@ -41,4 +41,16 @@ def read_gmt(path: Path) -> pl.DataFrame:
     sets = sets.filter(~is_title).unique(["gene_set", "members"], maintain_order=True)
     if len(repeats := sets["gene_set"].filter(sets["gene_set"].is_duplicated())):
         raise InputError(f"{path.name} has different sets named {examples(repeats.unique())}. Rename them.")
+    _check_descriptions(sets, path)
     return sets
+
+
+def _check_descriptions(sets: pl.DataFrame, path: Path) -> None:
+    """Without a column of descriptions, each set would lose its first gene."""
+    described = sets["description"].filter(sets["description"] != sets["gene_set"])
+    is_gene = described.is_in(sets["members"].explode().implode()) | described.str.contains(r"^ENS[A-Z]*G\d+")
+    if is_gene.sum() > len(sets) / 2:
+        raise InputError(
+            f"{path.name} has genes ({examples(described.filter(is_gene))}) in its second column, where a GMT file has "
+            "descriptions. Insert an empty column after the names; or, if these are descriptions, empty them."
+        )

@@ -183,7 +183,11 @@ def read_table(path: Path, keys: Collection[str] = ()) -> Table:
     keys
         Column names by which to know the header. If no line has one, it is the first line as wide as the last.
     """
-    (table,) = _split_tables(path.name, iter([read_lines(path)]), keys)
+    lines = read_lines(path)
+    if path.suffix == ".eigenvec" and not lines["text"].str.contains(r"(?i)\b(IID|PC1)\b").any():  # as from PLINK 1
+        components = [f"PC{k}" for k in range(1, len(lines["text"][0].split()) - 1)]
+        return split_columns(path.name, lines, ["FID", "IID", *components])
+    (table,) = _split_tables(path.name, iter([lines]), keys)
     return _checked(table)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from grexkit import report as reports
 from grexkit.genetics import kinship
-from grexkit.genetics.components import MOST_CALLS, evenly, principal_components
+from grexkit.genetics.components import MOST_CALLS, evenly, principal_components, tells_ancestry
 from grexkit.genetics.filters import PASSED, Filters, missing_by_person
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import person_keys, shuffled_ranks
@@ -265,7 +265,7 @@ def _filter_variants(
 
 def _components(roster: _Roster, rows: Ints, count: int, run: Run) -> pl.DataFrame | None:
     ids = roster.cohort.people.ids
-    rows = evenly(rows[is_autosomal(roster.cohort.variants[rows])], MOST_CALLS // len(ids))
+    rows = evenly(rows[tells_ancestry(roster.cohort.variants[rows])], MOST_CALLS // len(ids))
     if (possible := min(count, len(ids) - 2, len(rows))) < count:
         run.account.warn(f"There are too few people or pruned variants for more than {possible} components.")
     return ids.hstack(as_columns(principal_components(roster.cohort, rows, possible).values)) if possible else None

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from grexkit.genetics.ancestry import FEWEST_PER_GROUP, MOST_COMPONENTS, assign, project
-from grexkit.genetics.components import MOST_CALLS, evenly, principal_components
+from grexkit.genetics.components import MOST_CALLS, evenly, principal_components, tells_ancestry
 from grexkit.genetics.filters import PASSED, Filters
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.harmonise import Matching, candidates, check_overlap, harmonise
 from grexkit.genetics.panel import GenotypePanel
 from grexkit.genetics.people import join_people, shuffled_ranks
 from grexkit.genetics.pruning import prune_in_windows
-from grexkit.genetics.variants import VARIANT, along_genome, is_autosomal
+from grexkit.genetics.variants import VARIANT, along_genome
 from grexkit.io.id_lists import read_labels
 from grexkit.io.people_tables import IID, people_of, value_columns
 from grexkit.io.tables import Table
@@ -97,7 +97,7 @@ def _shared_variants(
     panel: Cohort, cohort: Cohort, usable: Ints, matching: Matching, run: Run
 ) -> tuple[Ints, Ints, Mask]:
     """Common, pruned variants of the panel; their rows in the cohort; and whether it counts the other allele."""
-    rows = along_genome(panel.variants, np.flatnonzero(is_autosomal(panel.variants)))
+    rows = along_genome(panel.variants, np.flatnonzero(tells_ancestry(panel.variants)))
     panel.prefetch(candidates(cohort.variants, panel.variants))
     target, source = GenotypePanel(cohort), panel.people.source
     ours = panel.variants[rows].select(*VARIANT, panel_row=rows, frequency=pl.lit(None, pl.Float64))

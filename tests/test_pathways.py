@@ -102,7 +102,7 @@ def test_planted_pathways_are_called_the_right_way_round(done):
     assert (calls["p_interaction"] < 1e-3).all()
     assert (calls["r_lower"] > -0.05).all()
     assert row(done.results, "guard", "T", "magma")["hit"]
-    assert set(row(done.results, "guard", "T")["leading_genes"].split()) < {f"S{g}" for g in range(10)}
+    assert set(row(done.results, "guard", "T")["leading_genes"].split(", ")) < {f"S{g}" for g in range(10)}
     assert done.sensitivity.filter(pl.col("excluded").is_null(), gene_set="guard", stratum="T", method="gsva")[
         "percentile", "n"
     ].rows() == [pytest.approx((percentile, N * percentile / 100), abs=1) for percentile in (10, 15, 20)]
@@ -171,7 +171,7 @@ def test_gene_tests_are_those_of_twas(done, world):
 def test_the_gwas_ranks_genes_and_scores_sets(done):
     risk = row(done.results, "risk", "case_control", "prset")
 
-    assert done.sets.filter(gene_set="lipid")["leading_gwas_genes"].str.starts_with("S30 ").all()
+    assert done.sets.filter(gene_set="lipid")["leading_gwas_genes"].str.starts_with("S30, ").all()
     assert row(done.results, "lipid", "case_control", "prset")["p"] < 0.02
     assert risk["p_self_contained"] < 1e-10
     r2 = dict(done.r2.filter(pl.col("excluded").is_null(), gene_set="risk")["predictors", "r2"].rows())

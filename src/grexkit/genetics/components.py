@@ -60,7 +60,7 @@ def tells_ancestry(variants: pl.DataFrame) -> Mask:
         (pl.col("chromosome") == chromosome) & (pl.col("position") / 1e6).is_between(*span)
         for chromosome, span in _LONG_RANGE_LD.items()
     )
-    return variants.select(is_linked.fill_null(False).not_() & is_autosomal(variants)).to_series().to_numpy()
+    return variants.select(~is_linked.fill_null(False) & pl.Series(is_autosomal(variants))).to_series().to_numpy()
 
 
 def evenly(rows: Ints, most: int) -> Ints:

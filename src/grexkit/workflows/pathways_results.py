@@ -52,7 +52,7 @@ class Ranking(NamedTuple):
         for genes in map(self.sets.of, numbers):
             best = genes[np.argsort(self.log_p[genes].round(6), kind="stable")][:N_LEADING]
             best = best[~np.isnan(self.log_p[best])].tolist()
-            names.append(" ".join(labels[gene] for gene in best) or None)
+            names.append(", ".join(labels[gene] for gene in best) or None)
             firsts.append(best[0] if best else None)
         top = features.with_columns(top_locus=labels).select(
             pl.col("top_locus", "chromosome", "start", "end").gather(pl.Series(firsts, dtype=pl.Int64))

@@ -10,7 +10,7 @@ from grexkit import read_features
 from grexkit.genetics.haplotypes import Calls
 from grexkit.io.vcf_writer import write_vcf
 
-LENGTH, SITES, PER_HAPLOTYPE, PEOPLE = 196_608, 700, 170, 4
+LENGTH, SITES, PER_HAPLOTYPE, PEOPLE = 196_608, 700, 170, 24
 _PASSES = """
 import numpy as np, sys, time
 from grexkit.methods.sequence.enformer import exact_arithmetic, load_enformer

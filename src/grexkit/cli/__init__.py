@@ -1,5 +1,7 @@
 """The ``grexkit`` command: parse, call one public function, print."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -65,6 +67,7 @@ def main() -> None:
     """Run the program. Bad input and failures of the system end it with a message and status 1."""
     for pool in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"):  # tasks are the only parallelism: see --threads
         os.environ.setdefault(pool, "1")
+    atexit.register(gc.freeze)  # spares a last search for garbage among Numba's objects, a quarter of a second
     try:
         app()
     except (InputError, OSError, MemoryError) as error:

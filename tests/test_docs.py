@@ -51,5 +51,5 @@ def test_example_studies_find_something(path, tmp_path):
         pytest.importorskip("enformer_pytorch")
     done = grexkit.run(path, out=tmp_path)
     assert done.evidence["hit"].any()
-    genes = pl.read_csv(tmp_path / "data/genes.tsv", separator="\t").select("^(gene|symbol)$").unpivot()["value"]
+    genes = pl.read_csv(tmp_path / "data/genes.tsv", separator="\t")["gene"]
     assert set(done.evidence["gene"]) <= set(genes)

@@ -146,6 +146,30 @@ def test_the_report_joins_the_evidence_cites_what_ran_and_names_nobody(finished)
     assert set(ids).isdisjoint(re.findall(r"[\w-]+", text))
 
 
+def test_a_reversed_replication_is_no_hit_and_only_tests_with_results_are_cited(finished, tmp_path):
+    data = finished.parent / "data"
+    traits = pl.read_csv(data / "phenotypes.tsv", separator="\t")
+    traits.with_columns(-pl.col("trait")).write_csv(tmp_path / "reversed.tsv", separator="\t")
+    (tmp_path / "again.toml").write_text(
+        f"""[analyses.twas]
+        genotypes = '{data / "cohort"}'
+        weights = '{finished / "train"}'
+        replicate = '{finished / "twas"}'
+        phenotypes = "reversed.tsv"
+        trait = "trait"
+        tests = ["linear", "delivr"]
+        """
+    )
+
+    done = grexkit.run(tmp_path / "again.toml")
+
+    assert done.evidence["value"].min() < 1e-6
+    assert not done.evidence["hit"].any()
+    page = (done.folder / "report.html").read_text()
+    assert "without a correction for polygenic inflation" in page
+    assert "DeLIVR" not in page
+
+
 def test_only_what_changed_is_redone(study):
     assert ran(grexkit.run(study)) == {"train", "ld", "twas", "finemap"}
     assert ran(grexkit.run(study, threads=1)) == set()

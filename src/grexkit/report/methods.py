@@ -85,10 +85,11 @@ def _sentences(record: Mapping[str, Any]) -> Iterator[str]:
                 if options["sumstats"]
                 else "in people (Gamazon et al. 2015)"
             )
-            yield f"Predicted levels were tested {level}."
+            correction = "with" if "variance control" in used else "without"
+            yield f"Predicted levels were tested {level}, {correction} a correction for polygenic inflation."
+            yield from ["Earlier hits were tested for replication."] * bool(options["replicate"])
             yield from ["Missing z-scores were imputed from LD."] * ("Imputed z-scores" in record["counts"])
             yield from (text for test, text in _GENE_TESTS.items() if any(test in name for name in used))
-            yield from ["P-values were corrected for polygenic inflation."] * ("variance control" in used)
         case "finemap":
             yield (
                 "Genes were tested jointly at each locus (Gusev et al. 2018), and fine-mapped against its "
@@ -99,6 +100,8 @@ def _sentences(record: Mapping[str, Any]) -> Iterator[str]:
             strata = " within strata of polygenic risk (Li et al. 2025)" * bool(options["prs"])
             tests = " and ".join(text for name, text in _SET_TESTS.items() if name in used)
             yield f"Gene sets were tested by {tests}{strata}."
+            if options["exclude"]:
+                yield "They were tested again without some regions."
         case "sequence features":
             yield (
                 "Both haplotypes of each person were run through a model of Enformer's architecture (Avsec et "

@@ -14,7 +14,8 @@ from grexkit.report.page import Block, Facts, Plot, Section, Table, Text
 MOST_ROWS, MOST_GENES, MOST_PANELS = 100, 24, 6
 CAUTION = (
     "The features are functions of genotype, so LD and ancestry confound them as they do a variant: these are "
-    "associations. The sequence model adds something only where its interval over the genotypes is above 0."
+    "associations. The sequence model adds something only where it beats both the covariates, with a P of 0.05 "
+    "or less, and the genotypes, with an interval above 0."
 )
 _COMPARED = COVARIATES, GENOTYPES, SEQUENCE
 _METRICS = {"auroc": "auROC", "pearson": "Pearson's r"}

@@ -85,4 +85,8 @@ def _table(found: pl.DataFrame) -> Table:
         .head(MOST_ROWS)
         .select(Gene="label", Analysis="analysis", Evidence="evidence", Trait="trait", Value="value", Best="detail")
     )
-    return Table(rows, "The hits, with their adjusted p-value or probability. The rest is in evidence.tsv.")
+    return Table(
+        rows,
+        "The hits, with their adjusted p-value or probability. The rest, and pleiotropy in other genes, is in "
+        "evidence.tsv.",
+    )

@@ -1,7 +1,7 @@
 """Join what a study's steps found, gene by gene."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from grexkit.methods.pathways.strata import BY_SCORE
 from grexkit.methods.sequence.cross_validation import ALL_GENES
 from grexkit.methods.twas.catalogue import NONLINEARITY_TESTS
 from grexkit.runtime.output import RECORD
+from grexkit.workflows.inputs import load_genes
 from grexkit.workflows.study_plan import Step
 
 LEVEL, LIKELY = 0.05, 0.8
@@ -40,31 +41,42 @@ def gather_evidence(steps: Sequence[Step]) -> pl.DataFrame:
         .select(_SCHEMA.names())
         .drop_nulls("value")
     )
-    rows = rows.with_columns(gene=unversioned(pl.col("gene")))
-    named = (
-        rows.drop_nulls("symbol")
-        .select(own="gene", key=pl.col("symbol").str.to_uppercase())
-        .unique()
-        .unique("key", keep="none")
-    )
-    rows = rows.join(
-        named, left_on=pl.col("gene").str.to_uppercase(), right_on="key", how="left", maintain_order="left"
-    )
-    rows = (
-        rows.with_columns(gene=pl.coalesce("own", "gene"))
-        .with_columns(pl.min("symbol").over("gene"))
-        .select(_SCHEMA.names())
-    )
+    rows = _by_id(rows, _annotations(steps))
     strength = pl.when(statistic="pip").then(-pl.col("value")).otherwise("value")
     key = ["gene", "analysis", "evidence", "trait"]
-    return rows.sort(*key, strength, "detail").unique(key, keep="first", maintain_order=True)
+    return rows.sort(*key, ~pl.col("hit"), strength, "detail").unique(key, keep="first", maintain_order=True)
+
+
+def _annotations(steps: Sequence[Step]) -> Iterator[pl.DataFrame]:
+    """Tables with a ``gene`` and its ``symbol``: those given as ``genes``, and those that ``pathways`` wrote."""
+    for path in dict.fromkeys(step.options.get("genes") for step in steps):
+        if isinstance(path, Path):
+            yield load_genes(path, needs_positions=False)
+    for step in steps:
+        if step.command == "pathways" and (written := step.options["out"] / "genes.tsv").exists():
+            yield _read(written).collect()
+
+
+def _by_id(rows: pl.DataFrame, annotations: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Of a symbol's several IDs, those that were analysed count. If that leaves more than one, it stays a symbol."""
+    gene, symbol = pl.col("gene"), pl.col("symbol")
+    rows = rows.with_columns(gene=unversioned(gene))
+    names = pl.concat(table.select(unversioned(gene), symbol) for table in (rows, *annotations)).filter(gene != symbol)
+    is_analysed = gene.is_in(rows["gene"].implode())
+    ids = names.select(gene, key=symbol.str.to_uppercase()).unique()
+    ids = ids.filter(is_analysed | ~is_analysed.any().over("key")).unique("key", keep="none")
+    rows = rows.with_columns(gene=gene.str.to_uppercase().replace_strict(ids["key"], ids["gene"], default=gene))
+    symbols = names.unique("gene", keep="first")
+    return rows.with_columns(symbol=gene.replace_strict(symbols["gene"], symbols["symbol"], default=symbol))
 
 
 def _read(path: Path) -> pl.LazyFrame:
     return pl.scan_csv(path, separator="\t", null_values="NA", infer_schema=False, glob=False)
 
 
-def _rows(table: pl.LazyFrame, evidence: str, column: str, hit: pl.Expr = _IS_SMALL, *details: str) -> pl.DataFrame:
+def _rows(
+    table: pl.LazyFrame, evidence: str, column: str, hit: pl.Expr = _IS_SMALL, *details: str | pl.Expr
+) -> pl.DataFrame:
     detail = pl.concat_str(*details, separator=", ", ignore_nulls=True) if details else pl.lit(None, pl.String)
     table = table.with_columns(
         evidence=pl.lit(evidence), statistic=pl.lit(column), value=pl.col(column).cast(pl.Float64), detail=detail
@@ -75,6 +87,8 @@ def _rows(table: pl.LazyFrame, evidence: str, column: str, hit: pl.Expr = _IS_SM
 def _of_twas(folder: Path, _: Any) -> Iterator[pl.DataFrame]:
     """The best of a gene's tests is allowed for their number, as well as for the genes and tissues."""
     results, test = _read(folder / "results.tsv").drop_nulls("bonferroni"), pl.col("test")
+    is_hit = _IS_SMALL & (pl.col("replicated") == "true") if "replicated" in results.collect_schema() else _IS_SMALL
+    results = results.with_columns(trained_on="trained on " + pl.col("trained_on"))
     kinds = {
         "nonlinearity": test.is_in(NONLINEARITY_TESTS),
         "pleiotropy": test == "tede",
@@ -83,7 +97,7 @@ def _of_twas(folder: Path, _: Any) -> Iterator[pl.DataFrame]:
     for name, is_own in ({"association": ~pl.any_horizontal(kinds.values())} | kinds).items():
         n_analyses = pl.struct("test", "trained_on", "model").n_unique().over("trait")
         own = results.filter(is_own).with_columns((pl.col("bonferroni").cast(pl.Float64) * n_analyses).clip(0, 1))
-        yield _rows(own, name, "bonferroni", _IS_SMALL, "test", "tissue")
+        yield _rows(own, name, "bonferroni", is_hit, "test", "trained_on", "tissue")
 
 
 def _of_finemap(folder: Path, trait: Any) -> Iterator[pl.DataFrame]:
@@ -107,6 +121,7 @@ def _of_pathways(folder: Path, trait: Any) -> Iterator[pl.DataFrame]:
         pl.lit(True),
         "gene_set",
         "stratum",
+        "without " + pl.col("excluded"),
     )
 
 
@@ -120,8 +135,9 @@ def _of_prediction(folder: Path, _: Any) -> Iterator[pl.DataFrame]:
 
 
 def _of_features(folder: Path, trait: Any) -> Iterator[pl.DataFrame]:
-    best = _read(folder / "results.tsv").group_by("gene").agg(pl.col("p_familywise").cast(pl.Float64).min())
-    yield _rows(best.with_columns(trait=pl.lit(trait)), "sequence features", "p_familywise")
+    features = _read(folder / "results.tsv").group_by("gene")
+    best = features.agg(pl.col("p_familywise").cast(pl.Float64).min(), (pl.col("hit") == "true").any())
+    yield _rows(best.with_columns(trait=pl.lit(trait)), "sequence features", "p_familywise", pl.col("hit"))
 
 
 _READERS: dict[str, Callable[[Path, Any], Iterator[pl.DataFrame]]] = {

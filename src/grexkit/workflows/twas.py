@@ -199,13 +199,13 @@ def twas(
 
         rows = _control_variance(findings, h2, prevalence, account) if controls_variance else findings.rows
         rows = combine_methods(rows, cap_for(as_published)) if "combined" in chosen else rows
-        account.methods += chosen
         _account_for(rows, findings.models, account)
         results = (
             finish_results(rows)
             if hits is None
             else replication.judge(finish_results(replication.keep_hits(rows, hits, chosen)))
         )
+        account.methods += [test for test in chosen if test in results.drop_nulls("p")["test"]]
         account.count(
             "Genes with a Bonferroni-significant test", results.filter(pl.col("bonferroni") < 0.05).n_unique("gene")
         )

@@ -219,6 +219,24 @@ def test_a_second_cohort_judges_the_discoveries(world, tmp_path):
     assert (judged["replicated"].item(), reversed_["replicated"].item()) == (True, False)
 
 
+def test_discoveries_among_cases_and_controls_need_no_score_and_count_once(world):
+    options = {"methods": ["gsva"], "other_percentiles": []}
+    first = world.run(prs=world.prs.with_columns(twin=pl.col("AD") ** 3), strata=["case_control", "TBall"], **options)
+
+    second = world.run(prs=None, strata="case_control", replicate=first.results, **options)
+
+    found = first.results.filter("hit", stratum="case_control")["gene_set"].unique().sort()
+    assert len(found)
+    assert second.replication.filter("replicated")["gene_set"].sort().to_list() == found.to_list()
+    assert second.record["counts"]["Gene sets whose hit for the disease is replicated"] == len(found)
+
+
+def test_tied_scores_give_strata_of_the_stated_size(world):
+    tied = world.prs.with_columns((pl.col("AD") / pl.col("AD").std()).round())
+    strata = world.run(prs=tied, strata="TBall", methods=["gsva"], other_percentiles=[]).strata
+    assert strata.filter(stratum="TBall")["n"].to_list() == pytest.approx([0.2 * len(tied)] * 2, abs=2)
+
+
 def test_a_folder_from_prs_is_scored_without_the_region(world):
     weights = grexkit.prs(
         sumstats=world.gwas, ld=grexkit.GenotypeArray(world.calls, world.variants, world.ids), method="clump", name="CT"

@@ -250,7 +250,28 @@ def test_lists_of_people_and_variants(text, tmp_path):
 def test_imputation_quality_is_the_dosages_share_of_the_variance():
     calls = linked_calls(np.random.default_rng(0), 3, 4000)
     means = calls.mean(axis=1, keepdims=True)
-    blurred = cohort_of(means + np.array([[1], [0.9], [0.5]]) * (calls - means))
+    blurred = cohort_of(means + np.array([[0.99], [0.9], [0.5]]) * (calls - means))
     variants = grexkit.qc(genotypes=blurred, min_r2=0.6, min_hwe_p=0, pcs=0, relatives=False).variants
-    assert variants["r2"].to_list() == pytest.approx([1, 0.81, 0.25], abs=0.03)
+    assert variants["r2"].to_list() == pytest.approx([0.98, 0.81, 0.25], abs=0.03)
     assert variants["status"].to_list() == ["ok", "ok", "its imputation r2 is below 0.6"]
+
+
+def test_hard_calls_have_no_imputation_quality():
+    calls = linked_calls(np.random.default_rng(0), 3, 400)
+    for cohort in (cohort_of(calls), cohort_of(calls.astype(np.float32))):
+        assert grexkit.qc(genotypes=cohort, pcs=0, relatives=False).variants["r2"].count() == 0
+        with pytest.raises(grexkit.InputError, match="only hard calls"):
+            grexkit.qc(genotypes=cohort, min_r2=0.9, pcs=0, relatives=False)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_few_new_people_are_placed_as_they_are_among_many(count):
+    rng = np.random.default_rng(6)
+    calls = populations(rng, [90, 90])
+    labels = pl.DataFrame({"IID": [f"R{i}" for i in range(180)], "group": ["A"] * 90 + ["B"] * 90})
+    options = {"genotypes": cohort_of(calls), "reference": cohort_of(calls, prefix="R"), "labels": labels}
+    among_many = grexkit.qc(**options).ancestry.head(count)
+
+    alone = grexkit.qc(**options, keep=among_many.select("IID")).ancestry
+
+    assert_allclose(alone.select("^PC.*$").to_numpy(), among_many.select("^PC.*$").to_numpy(), atol=1e-6)

@@ -21,7 +21,7 @@ _ROUNDING = 1e-9
 class Filters:
     """PLINK's ``--maf``, ``--geno`` and ``--hwe``. A variant exactly at a limit passes.
 
-    ``r2`` is MaCH's imputation quality: the dosages' variance, over that of calls in equilibrium.
+    ``r2`` is MaCH's imputation quality: the dosages' variance, over that of calls in equilibrium. Hard calls have none.
     """
 
     maf: float
@@ -65,7 +65,10 @@ def _measure(genotypes: Genotypes, rows: Ints) -> Floats:
     means, n_missing = summarise(dosages)
     missing = n_missing / dosages.shape[1]
     expected = (dosages.shape[1] - n_missing) * means * (1 - means / 2)
-    r2 = centred_squares(dosages, means) / np.where(expected > 0, expected, np.nan)
+    r2 = np.full(len(rows), np.nan)
+    if dosages.dtype.kind == "f":
+        is_imputed = (dosages != dosages.round()).any(axis=1) & (expected > 0)
+        np.divide(centred_squares(dosages, means), expected, out=r2, where=is_imputed)
     return np.array([np.where(missing < 1, means / 2, np.nan), missing, hardy_weinberg_p(dosages), r2.clip(0, 1)])
 
 

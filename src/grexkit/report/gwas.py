@@ -11,7 +11,6 @@ from grexkit.report.figures.manhattan import draw_manhattan
 from grexkit.report.figures.qq import draw_qq
 from grexkit.report.formats import format_power
 from grexkit.report.page import Facts, Plot, Section, Table
-from grexkit.stats.pvalues import normal_log_p
 
 MOST_ROWS = 200
 
@@ -37,10 +36,9 @@ def gwas_sections(statistics: pl.DataFrame) -> list[Section]:
 
 
 def as_points(statistics: pl.DataFrame) -> pl.DataFrame:
-    """Give variants, with ``trait`` and ``z``, the columns that the figures of genes take; strongest first."""
+    """Give variants, with ``trait z log_p``, the columns that the figures of genes take; strongest first."""
     statistics = statistics.drop_nulls("z")
-    log_p = statistics.get_column("log_p", default=None)
-    neg_log10_p = pl.Series(np.abs(normal_log_p(statistics["z"].to_numpy()) if log_p is None else log_p) / np.log(10))
+    neg_log10_p = statistics["log_p"].abs() / np.log(10)
     return statistics.with_columns(
         gene=variant_labels(statistics),
         label=pl.coalesce("id", pl.format("{}:{}", "chromosome", "position")),

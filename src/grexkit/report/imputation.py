@@ -11,6 +11,7 @@ from grexkit.report.gwas import as_points, manhattan
 from grexkit.report.page import Block, Section, Table, Text
 
 MOST_TRAITS = 6
+_STATISTICS = ("beta", "se", "z", "log_p")
 CAVEAT = (
     "Agreement with the source GWAS is an imputed trait's fit to its input, not its accuracy in any one person. "
     "A polygenic score makes every variant near its weights significant in a large enough cohort."
@@ -40,7 +41,7 @@ def ls_sections(batch_sizes: pl.DataFrame, batches: pl.DataFrame, variants: pl.D
         pl.max("residual").alias("Largest relative residual"),
     )
     both = pl.concat(
-        variants.select(pl.lit(name).alias("trait"), *VARIANT, **{one: prefix + one for one in ("beta", "se", "z")})
+        variants.select(pl.lit(name).alias("trait"), *VARIANT, **{one: prefix + one for one in _STATISTICS})
         for name, prefix in (("source GWAS", ""), ("imputed trait", "imputed_"))
     )
     tables = [Table(batch_sizes.rename(_HEADINGS, strict=False), caption), Table(convergence, "Conjugate gradients.")]
@@ -63,7 +64,7 @@ def comparison_sections(
 
 
 def _against_source(variants: pl.DataFrame) -> list[Block]:
-    """Figures of ``trait``, the variant and ``beta se z``, where the first trait is the source."""
+    """Figures of ``trait``, the variant and ``beta se z log_p``, where the first trait is the source."""
     source, *names = variants["trait"].unique(maintain_order=True).head(MOST_TRAITS + 1)
     points, charts = as_points(variants.filter(pl.col("trait").is_in([source, *names]))), []
     for name in names:

@@ -14,7 +14,7 @@ from grexkit.report.figures.upset import draw_upset
 from grexkit.report.page import Block, Table
 from grexkit.stats.prediction import Z_95
 
-MOST_SETS, MOST_COLUMNS, MOST_PANELS, MOST_GROUPS = 30, 36, 6, 8
+MOST_SETS, MOST_COLUMNS, MOST_PANELS, MOST_GROUPS, MOST_OVERLAPS = 30, 36, 6, 8, 16
 
 _SET = ["collection", "gene_set"]
 _OF_SCORE = pl.col("stratum").is_in(BY_SCORE)
@@ -31,11 +31,8 @@ def heatmap(results: pl.DataFrame) -> list[Block]:
         .unique(maintain_order=True)
         .head(MOST_SETS)
     )
-    columns = (
-        results.sort("excluded", "method", "prs", place, "stratum")["analysis"]
-        .unique(maintain_order=True)
-        .head(MOST_COLUMNS)
-    )
+    shown = results.filter(pl.col("analysis").is_in(_foremost(results, MOST_COLUMNS).implode()))
+    columns = shown.sort("excluded", "method", "prs", place, "stratum")["analysis"].unique(maintain_order=True)
     cells = results.join(sets.with_row_index("y"), on=_SET).join(columns.to_frame().with_row_index("x"), on="analysis")
     values, marked = np.full((len(sets), len(columns)), np.nan), np.zeros((len(sets), len(columns)), dtype=bool)
     values[cells["y"], cells["x"]], marked[cells["y"], cells["x"]] = -cells["fdr"].log10(), cells["hit"]
@@ -43,6 +40,8 @@ def heatmap(results: pl.DataFrame) -> list[Block]:
         values, marked, sets["gene_set"].to_list(), columns.to_list(), "\N{MINUS SIGN}log₁₀ FDR", (0, 6)
     )
     caption = "The strongest sets. Dots are hits, grey cells were not tested, and columns with * describe the PRS."
+    if len(columns) < (n_analyses := results["analysis"].n_unique()):
+        caption += f" Only {len(columns)} of the {n_analyses} analyses are shown."
     return [export(figure, "Pathways by stratum", caption)]
 
 
@@ -80,26 +79,32 @@ def details(results: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> list[B
 def _analysis(results: pl.DataFrame) -> pl.Expr:
     prs = pl.when(results["prs"].n_unique() > 1, ~pl.col("stratum").str.starts_with("case_control")).then("prs")
     stratum = pl.col("stratum") + pl.when(_OF_SCORE).then(pl.lit("*")).otherwise(pl.lit(""))
-    return pl.concat_str("method", prs, stratum, "no " + pl.col("excluded"), separator=" ", ignore_nulls=True)
+    return pl.concat_str("method", stratum, prs, "no " + pl.col("excluded"), separator=" ", ignore_nulls=True)
+
+
+def _foremost(rows: pl.DataFrame, most: int) -> pl.Series:
+    """Some of the analyses: those of the disease first, and of those the ones with the most hits."""
+    analyses = rows.group_by("analysis").agg(pl.sum("hit"), of_score=_OF_SCORE.first())
+    return analyses.sort("of_score", "hit", "analysis", descending=[False, True, False])["analysis"].head(most)
 
 
 def _overlap(results: pl.DataFrame, replication: pl.DataFrame | None) -> list[Block]:
-    hits = results.with_columns(analysis=_analysis(results)).filter("hit").select(*_SET, "analysis")
+    hits = results.with_columns(analysis=_analysis(results)).filter("hit").select(*_SET, "stratum", "analysis")
     if replication is not None:
-        hits = pl.concat([hits, replication.select(*_SET, analysis="discovery: " + _analysis(results))])
-    analyses = (
-        hits.unique()
-        .group_by("analysis")
-        .len()
-        .sort("len", "analysis", descending=[True, False])["analysis"]
-        .head(16)
-        .sort()
-    )
+        hits = pl.concat([hits, replication.select(*_SET, "stratum", analysis="discovery: " + _analysis(results))])
+    analyses = _foremost(hits.unique().with_columns(hit=True), MOST_OVERLAPS).sort()
     if len(analyses) < 2:
         return []
     found_by = hits.filter(pl.col("analysis").is_in(analyses.implode())).group_by(_SET).agg("analysis")["analysis"]
-    caption = "Each bar counts the sets that are hits in just the analyses marked below it. A * describes the PRS."
-    return [export(draw_upset(analyses.to_list(), found_by.to_list(), 16, "Gene sets"), "Pathway overlap", caption)]
+    caption = (
+        "Each bar counts the sets that are hits in just the analyses marked below it. A * describes the PRS. "
+        f"At most {MOST_OVERLAPS} analyses, and the {MOST_OVERLAPS} largest groups, are drawn."
+    )
+    return [
+        export(
+            draw_upset(analyses.to_list(), found_by.to_list(), MOST_OVERLAPS, "Gene sets"), "Pathway overlap", caption
+        )
+    ]
 
 
 def _profiles(profiles: pl.DataFrame) -> list[Block]:

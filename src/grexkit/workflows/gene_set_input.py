@@ -71,6 +71,8 @@ def coverage(
             matched.links["feature"].count() / max(len(matched.links), 1),
         )
         cure = "Change --min-size or --max-size." if n_features.any() else "Give --genes, a table of IDs and symbols."
+        if matched.features["gene"].str.contains(":").all():
+            cure = "If these are tissue:gene, predict one tissue at a time."
         raise InputError(
             f"No gene set has {sizes.least} to {sizes.most} genes in {source}; {share:.0%} of genes match.\n"
             f"  Not found: {examples(unmatched)}\n  In {source}: {examples(matched.features['gene'])}\n  {cure}"

@@ -92,7 +92,7 @@ def impute_compare(
         require(len({SOURCE, *labels}) > len(labels), f"The traits ({names}) need different file or folder names.")
         agreement = pairwise_r2(dict(zip(labels, _side_by_side(tables), strict=True)))
         run.write("agreement.tsv", agreement)
-        figures = variants = None
+        figures = statistics = variants = None
         if genotypes is not None and sumstats is not None:
             cohort = load_genotypes(genotypes, account)
             rows = extracted(cohort.variants, cohort.people.source, extract, account)
@@ -103,14 +103,14 @@ def impute_compare(
             source = as_statistics(effects)
             scans = {label: _scan(cohort, table, effects, run) for label, table in zip(labels, tables, strict=True)}
             figures = pl.DataFrame([{"trait": label, **recovery(scan, source)} for label, scan in scans.items()])
-            variants = pl.concat(
-                scan.select(pl.lit(label).alias("trait"), *VARIANT, "beta", "se", "z")
+            statistics = pl.concat(
+                scan.select(pl.lit(label).alias("trait"), *VARIANT, "beta", "se", "z", "log_p")
                 for label, scan in ({SOURCE: source} | scans).items()
             )
             run.write("recovery.tsv", figures)
-            run.write("variants.tsv", variants)
+            run.write("variants.tsv", variants := statistics.drop("log_p"))
         sections = run.report(
-            "Imputed traits", examples(labels), lambda: reports.comparison_sections(agreement, figures, variants)
+            "Imputed traits", examples(labels), lambda: reports.comparison_sections(agreement, figures, statistics)
         )
     return Comparison(agreement, figures, variants, account.dropped, run.record, findings=sections)
 

@@ -143,12 +143,11 @@ def impute_ls(
         imputed = write_imputed(cohort.people.ids, trials[best].values, run)
         batches = pl.concat(trial.batches for trial in trials)
         own = trials[best].gwas.select("row", pl.col("beta", "se", "z", "log_p").name.prefix("imputed_"))
-        variants = source.join(own, on="row", how="left", maintain_order="left").drop("row", "^.*log_p$")
+        both = source.join(own, on="row", how="left", maintain_order="left")
+        variants = both.drop("row", "^.*log_p$")
         for name, table in (("batch_sizes", choices), ("batches", batches), ("variants", variants)):
             run.write(f"{name}.tsv", table)
-        sections = run.report(
-            "LS-imputation report", gwas.source, lambda: reports.ls_sections(choices, batches, variants)
-        )
+        sections = run.report("LS-imputation report", gwas.source, lambda: reports.ls_sections(choices, batches, both))
     return LsImputed(imputed, account.dropped, run.record, choices, batches, variants, findings=sections)
 
 

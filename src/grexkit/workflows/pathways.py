@@ -207,7 +207,10 @@ def pathways(
                 account.warn(
                     f"Discoveries with no test here of the same collection, set, stratum and tissue: {n_open:,}."
                 )
-            account.count("Discoveries replicated", tables["replication"]["replicated"].sum())
+            again = tables["replication"].filter("replicated", ~pl.col("stratum").is_in(BY_SCORE))
+            account.count(
+                "Gene sets whose hit for the disease is replicated", again.n_unique(["collection", "gene_set"])
+            )
         account.methods += tables["results"]["method"].unique().sort().to_list()
         for name, table in tables.items():
             run.write(f"{name}.tsv", table)

@@ -15,7 +15,7 @@ from grexkit.genetics.components import evenly
 from grexkit.genetics.genotypes import Cohort, centre, summarise
 from grexkit.genetics.harmonise import Matching
 from grexkit.genetics.panel import GenotypePanel
-from grexkit.genetics.people import join_people, person_keys
+from grexkit.genetics.people import join_people, person_keys, shuffled_ranks
 from grexkit.genetics.scoring import score
 from grexkit.genetics.weights import Weights
 from grexkit.io.people_tables import IID, people_of, value_columns
@@ -156,9 +156,9 @@ class Participants:
         covariates = self.sample.covariates
         if name in MATCHED and not as_published:
             covariates = np.vstack([covariates, standardise(values)])
-        return Comparison(
-            name, prs, percentile, Stratum.of(stratum_labels(name, values, self.is_case, percentile / 100), covariates)
-        )
+        untied = values + 1e-9 * values.std() * shuffled_ranks(self.cohort.people.ids, seed=0) / len(values)
+        labels = stratum_labels(name, untied, self.is_case, percentile / 100)
+        return Comparison(name, prs, percentile, Stratum.of(labels, covariates))
 
     def case_control(self, among: pl.Series | None = None) -> Iterator[Comparison]:
         """Cases against controls: all of them, or those of each label."""

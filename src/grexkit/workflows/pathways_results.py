@@ -130,9 +130,14 @@ def replication(
     That takes a p-value under 0.05 over the number of discoveries in its stratum and, for GSVA, the same direction in
     the discovery's tissue. If each cohort has one score, collection or tissue, their names need not agree.
     """
+    of_score = ~pl.col("stratum").str.starts_with("case_control")  # the others are the same under every score
+    results, discoveries = (
+        table.with_columns(prs=pl.when(of_score).then("prs")).unique(KEY, keep="first", maintain_order=True)
+        for table in (results.with_columns(d_by_tissue=d_by_tissue), discoveries)
+    )
     ours, theirs = results["prs"].drop_nulls().unique(), discoveries["prs"].drop_nulls().unique()
-    if len(ours) == len(theirs) == 1 or theirs.is_empty():
-        discoveries = discoveries.with_columns(prs=pl.lit(ours.first(), pl.String))
+    if len(ours) == len(theirs) == 1:
+        discoveries = discoveries.with_columns(prs=pl.when(of_score).then(pl.lit(ours[0])))
     if results["collection"].n_unique() == discoveries["collection"].n_unique() == 1:
         is_same = discoveries["gene_set"].is_in(results["gene_set"].implode())
         discoveries = discoveries.with_columns(
@@ -141,10 +146,10 @@ def replication(
     if len(tissues) == discoveries["tissue"].drop_nulls().n_unique() == 1:
         discoveries = discoveries.with_columns(tissue=pl.when(pl.col("tissue").is_not_null()).then(pl.lit(tissues[0])))
     require(
-        theirs.is_empty() or discoveries["prs"].is_in(ours.implode()).any(),
+        ours.is_empty() or theirs.is_empty() or discoveries["prs"].is_in(ours.implode()).any(),
         f"The discoveries' scores ({examples(theirs)}) are not this run's ({examples(ours)}). Name them alike.",
     )
-    here = results.select(*KEY, "p", "call", own_d="d", d_by_tissue=d_by_tissue)
+    here = results.select(*KEY, "p", "call", "d_by_tissue", own_d="d")
     rows = discoveries.join(here, on=KEY, how="left", nulls_equal=True, maintain_order="left")
     tissue = pl.col("tissue").replace_strict(
         list(tissues), list(range(len(tissues))), default=None, return_dtype=pl.Int64

@@ -127,7 +127,7 @@ def prs(
     method
         ldpred2 is LDpred2-auto. Only ldpred2-grid needs a tuning cohort.
     name
-        Of the score; by default, that of the GWAS's file.
+        Of the score; by default, that of --out, or else of the GWAS's file.
     qc
         Leave out variants whose statistics do not fit the LD. Clumping needs no such check.
     max_p
@@ -231,8 +231,9 @@ def prs(
 
         variants = effects.variants.select(*VARIANT, frequency=effects.panel.frequencies(effects.rows)).fill_nan(None)
         tuning = tuner.judge(fit, variants) if tuner else None
-        scores = _name_scores(fit, tuning, name or trait_name(sumstats))
-        weights = _as_weights(scores, variants, "the score" if out is None else Path(out).resolve().name)
+        folder = None if out is None else Path(out).resolve().name
+        scores = _name_scores(fit, tuning, name or folder or trait_name(sumstats))
+        weights = _as_weights(scores, variants, folder or "the score")
         variants = variants.hstack(effects.table.select("beta", "se", "n")).fill_nan(None)
         variants = variants.with_columns(
             **{f"weight{'' if len(scores) == 1 else f':{k}'}": v for k, v in scores.items()}

@@ -134,7 +134,9 @@ def without_overlap(effects: Effects, overlap: Overlap, matching: Matching) -> E
         correlation, se = ldsc.error_correlation(
             z, n, _ld_scores(both, as_published=False), len(effects.panel.variants)
         )
-        found = f"The errors of {effects.gwas.source} and {target.source} correlate at {correlation:.3f} (SE {se:.3f})"
+        found = (
+            f"The errors of the GWAS and of the target's {target.source} correlate at {correlation:.3f} (SE {se:.3f})"
+        )
         if correlation > 3 * se and not adjusts:
             account.warn(
                 f"{found}, so they share people and the score will look too good in them. See --shared-people."

@@ -198,7 +198,7 @@ class _Roster:
 
     def remove(self, goes: Mask, reason: str, option: str) -> None:
         source = self.cohort.people.source
-        require((~goes).sum() > 2, f"Fewer than three people of {source} are left: {reason}. Check {option}.")
+        require(not goes.all(), f"Nobody of {source} is left: {reason}. Check {option}.")
         self.run.account.drop("person", self.keys.filter(goes), source, reason)
         self.status.scatter(self.places[goes], reason)
         self.cohort, self.places = self.cohort.subset(np.flatnonzero(~goes)), self.places[~goes]
@@ -219,6 +219,8 @@ def _select_ancestry(roster: _Roster, placement: Placement, wanted: Sequence[str
 
 def _remove_relatives(roster: _Roster, rows: Ints, missing: Floats, limit: float | None) -> pl.DataFrame | None:
     cohort, account = roster.cohort, roster.run.account
+    if len(cohort.people.ids) < 2:
+        return None
     if len(rows) < _FEWEST_FOR_KINSHIP:
         account.warn(f"Relatives were not sought: that takes {_FEWEST_FOR_KINSHIP} common variants on the autosomes.")
         return None
@@ -251,6 +253,11 @@ def _filter_variants(
     variants = cohort.variants[rows].select(*VARIANT).hstack(filters.apply(cohort, rows, run.threads))
     is_kept, source = (variants["status"] == PASSED).to_numpy(), cohort.people.source
     lost = variants.filter(~is_kept)
+    require(
+        not filters.r2 or variants["r2"].count() > 0,
+        f"{source} has only hard calls, which show no imputation quality. In place of --min-r2, give the well "
+        "imputed variants to --extract.",
+    )
     require(is_kept.any(), f"No variant of {source} passes: {examples(lost['status'].unique().sort())}. Relax that.")
     run.account.drop("variant", variant_labels(lost), source, lost["status"])
     frequencies, pruned_in = variants["frequency"].to_numpy()[is_kept], is_kept.copy()
@@ -266,7 +273,7 @@ def _filter_variants(
 def _components(roster: _Roster, rows: Ints, count: int, run: Run) -> pl.DataFrame | None:
     ids = roster.cohort.people.ids
     rows = evenly(rows[tells_ancestry(roster.cohort.variants[rows])], MOST_CALLS // len(ids))
-    if (possible := min(count, len(ids) - 2, len(rows))) < count:
+    if (possible := min(count, max(len(ids) - 2, 0), len(rows))) < count:
         run.account.warn(f"There are too few people or pruned variants for more than {possible} components.")
     return ids.hstack(as_columns(principal_components(roster.cohort, rows, possible).values)) if possible else None
 

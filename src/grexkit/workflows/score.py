@@ -198,7 +198,9 @@ def _adjust(
 
 
 def _read_adjustment(table: Table, name: str, terms: list[str]) -> Adjustment:
-    own = table.take((table.text(table.require("score")) == name).arg_true().to_numpy())
+    scores = table.text(table.require("score"))
+    require(name in scores, f"{table.source} adjusts {examples(scores.unique().sort())}, not {name}. Give its own.")
+    own = table.take((scores == name).arg_true().to_numpy())
     listed_terms = own.text(own.require("term")).to_list()
     require(
         sorted(listed_terms) == sorted(terms),

@@ -17,7 +17,7 @@ def draw_heatmap(
     values: Floats, marked: Mask, rows: Sequence[str], columns: Sequence[str], label: str, limits: tuple[float, float]
 ) -> Figure:
     """Draw values of shape (rows, columns), grey where they are NaN, with a dot in the marked cells."""
-    rows, columns = [shorten(name, 48) for name in rows], [shorten(name, 30) for name in columns]
+    rows, columns = ([shorten(name, 48) for name in names] for names in (rows, columns))
     left, bottom = (0.2 + _LETTER * max(map(len, names)) for names in (rows, columns))
     width = min(2 * _CELL * len(columns), PAGE_WIDTH - left - 0.9)
     height = max(_CELL * len(rows), 0.3)

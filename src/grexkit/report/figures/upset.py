@@ -21,7 +21,7 @@ def draw_upset(sets: Sequence[str], memberships: Sequence[Collection[str]], most
     patterns = np.array([[name in member for name in sets] for member in memberships])
     counts = Counter(tuple(np.flatnonzero(pattern)) for pattern in patterns)
     groups = sorted(counts, key=lambda rows: (-counts[rows], len(rows), rows))[:most]
-    labels = [f"{shorten(name, 30)} ({total:,})" for name, total in zip(sets, patterns.sum(axis=0), strict=True)]
+    labels = [f"{shorten(name, 44)} ({total:,})" for name, total in zip(sets, patterns.sum(axis=0), strict=True)]
 
     size = (COLUMN_WIDTH * len(groups), ROW_HEIGHT * len(sets))
     margins = Margins(left=0.25 + LETTER_WIDTH * max(map(len, labels)), right=0.15, bottom=0.05, top=BAR_HEIGHT + 0.2)

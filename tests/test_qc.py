@@ -269,7 +269,10 @@ def test_a_few_new_people_are_placed_as_they_are_among_many(count):
     rng = np.random.default_rng(6)
     calls = populations(rng, [90, 90])
     labels = pl.DataFrame({"IID": [f"R{i}" for i in range(180)], "group": ["A"] * 90 + ["B"] * 90})
-    options = {"genotypes": cohort_of(calls), "reference": cohort_of(calls, prefix="R"), "labels": labels}
+    options = {"reference": cohort_of(calls, prefix="R"), "labels": labels}
+    calls = calls.copy()
+    calls[::50, 0] = -9
+    options["genotypes"] = cohort_of(calls)
     among_many = grexkit.qc(**options).ancestry.head(count)
 
     alone = grexkit.qc(**options, keep=among_many.select("IID")).ancestry

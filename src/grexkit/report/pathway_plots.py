@@ -79,7 +79,8 @@ def details(results: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> list[B
 def _analysis(results: pl.DataFrame) -> pl.Expr:
     prs = pl.when(results["prs"].n_unique() > 1, ~pl.col("stratum").str.starts_with("case_control")).then("prs")
     stratum = pl.col("stratum") + pl.when(_OF_SCORE).then(pl.lit("*")).otherwise(pl.lit(""))
-    return pl.concat_str("method", stratum, prs, "no " + pl.col("excluded"), separator=" ", ignore_nulls=True)
+    regions = pl.when(pl.col("excluded").str.len_chars() > 10).then(pl.lit("regions")).otherwise("excluded")
+    return pl.concat_str("method", stratum, prs, "no " + regions, separator=" ", ignore_nulls=True)
 
 
 def _foremost(rows: pl.DataFrame, most: int) -> pl.Series:
@@ -92,13 +93,16 @@ def _overlap(results: pl.DataFrame, replication: pl.DataFrame | None) -> list[Bl
     hits = results.with_columns(analysis=_analysis(results)).filter("hit").select(*_SET, "stratum", "analysis")
     if replication is not None:
         hits = pl.concat([hits, replication.select(*_SET, "stratum", analysis="discovery: " + _analysis(results))])
+    if (of_disease := hits.filter(~_OF_SCORE))["analysis"].n_unique() > 1:
+        hits = of_disease  # the others are many, and would take every bar
     analyses = _foremost(hits.unique().with_columns(hit=True), MOST_OVERLAPS).sort()
     if len(analyses) < 2:
         return []
     found_by = hits.filter(pl.col("analysis").is_in(analyses.implode())).group_by(_SET).agg("analysis")["analysis"]
     caption = (
-        "Each bar counts the sets that are hits in just the analyses marked below it. A * describes the PRS. "
-        f"At most {MOST_OVERLAPS} analyses, and the {MOST_OVERLAPS} largest groups, are drawn."
+        "Each bar counts the sets that are hits in just the analyses marked below it. Those that describe the "
+        f"PRS, with a *, are drawn only for want of others. At most {MOST_OVERLAPS} analyses, and the "
+        f"{MOST_OVERLAPS} largest groups, are drawn."
     )
     return [
         export(

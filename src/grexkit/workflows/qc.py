@@ -134,7 +134,8 @@ def qc(
         placement = None
         if reference is not None and labels is not None:
             matching = load_matching(match_on, min_overlap, None, absent_as_reference=False)
-            usable = rows[(first_look["missing"] <= max_missing).to_numpy()]
+            one_call = 1 / len(cohort.people.ids)  # so that a few new people get the components of an earlier cohort
+            usable = rows[(first_look["missing"] <= max(max_missing, one_call)).to_numpy()]
             placement = place(
                 roster.cohort, usable, Reference(reference, labels, label_column, min_probability), matching, run
             )

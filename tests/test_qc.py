@@ -208,6 +208,11 @@ def test_everyone_and_every_variant_is_accounted_for():
     ]
     assert done.dropped["kind"].to_list() == ["person"] + ["variant"] * 4
     assert done.relatives is None
+    again = grexkit.qc(genotypes=cohort_of(calls), keep=done.keep, extract=done.extract, pcs=0)
+    assert (len(again.people), len(again.variants)) == (199, 26)
+    for option in ({"keep": done.people}, {"extract": done.variants}):
+        with pytest.raises(grexkit.InputError, match="also lists what failed QC"):
+            grexkit.qc(genotypes=cohort_of(calls), **option)
 
 
 @pytest.mark.parametrize("writer", WRITERS)

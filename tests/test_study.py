@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import psutil
 import pytest
@@ -402,3 +403,33 @@ def test_pandas_tables_go_in_and_figures_come_out(finished):
     plot = next(iter(done.figures().values()))
     assert plot._repr_png_().startswith(b"\x89PNG")
     assert plot.figure.axes
+
+
+def test_arrays_and_series_go_in_and_each_cohort_is_counted_once(finished):
+    data = finished.parent / "data"
+    files = [grexkit.open_genotypes(data / name) for name in ("cohort", "biobank")]
+    cohort, biobank = (
+        grexkit.GenotypeArray(one.read(np.arange(len(one.variants))), one.variants, one.people.ids) for one in files
+    )
+
+    done = grexkit.twas(
+        genotypes=cohort,
+        keep=cohort.people.ids["IID"][:1000],
+        weights=finished / "train",
+        phenotypes=data / "phenotypes.tsv",
+        trait=np.array(["trait"]),
+        tests="delivr",
+        train_genotypes=biobank,
+        train_phenotypes=data / "biobank_phenotypes.tsv",
+        train_trait="proxy1",
+    )
+
+    counts = done.record["counts"]
+    assert (counts["People in the genotypes"], counts["People in the genotypes, for training"]) == (1500, 5000)
+    assert done.dropped.filter(kind="person")["reason"].to_list() == ["not in the list of people"] * 500
+
+
+def test_scores_in_memory_need_no_names_of_their_own(finished):
+    weights = grexkit.read_weights(finished / "prs")
+    scores = grexkit.score(genotypes=finished.parent / "data/cohort", weights=[weights, weights]).scores
+    assert scores.columns == ["IID", "prs 1:prs", "prs 2:prs"]

@@ -54,10 +54,10 @@ class GenotypeArray:
     variants
         A row per variant: ``chromosome position effect_allele other_allele``, and optionally ``id``.
     ids
-        The IID of each person.
+        The IID of each person, or a table with ``IID`` and perhaps ``FID``.
     """
 
-    def __init__(self, dosages: NDArray[Any], variants: pl.DataFrame, ids: Sequence[str]) -> None:
+    def __init__(self, dosages: NDArray[Any], variants: pl.DataFrame, ids: Sequence[str] | pl.DataFrame) -> None:
         if dosages.shape != (len(variants), len(ids)):
             raise InputError(f"Got dosages of shape {dosages.shape} for {len(variants)} variants, {len(ids)} people.")
         if np.any(dosages > 2):
@@ -65,7 +65,11 @@ class GenotypeArray:
         dtype = np.float32 if dosages.dtype.kind == "f" else np.int8
         self._dosages = np.where(dosages >= 0, dosages, np.int8(MISSING)).astype(dtype)
         self.variants = normalise_variants(as_polars(variants))
-        self.people = People("the genotypes", pl.DataFrame({"IID": [str(name) for name in ids]}))
+        if not isinstance(table := as_polars(ids), pl.DataFrame):
+            table = pl.DataFrame({"IID": [str(name) for name in ids]})
+        if "IID" not in table.columns:
+            raise InputError("The table of IDs has no column IID. Rename one, or give a list.")
+        self.people = People("the genotypes", table.select(pl.col("^[FI]ID$").cast(pl.String)))
 
     def prefetch(self, variants: Ints) -> None:
         """Do nothing: every row is at hand."""

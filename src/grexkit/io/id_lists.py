@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from grexkit.genetics.filters import PASSED
 from grexkit.genetics.people import People
 from grexkit.io.people_tables import IID, people_of
 from grexkit.io.tables import Table, as_table, read_rows, read_table, simplify
@@ -19,7 +20,7 @@ def read_people_list(path: Path) -> People:
     """Read a table with IID, or lines that hold an IID, or an FID and an IID and perhaps more."""
     table, has_header = _read_list(path, IID)
     if has_header:
-        return people_of(table)
+        return people_of(all_passed(table))
     names = ["IID"] if len(table.names) == 1 else ["FID", "IID"]
     return People(path.name, pl.DataFrame({name: table.text(i) for i, name in enumerate(names)}))
 
@@ -37,7 +38,16 @@ def read_labels(path: Path) -> Table:
 def read_variant_list(path: Path) -> pl.Series:
     """Read a table with a column of variant IDs, or an ID a line."""
     table, has_header = _read_list(path, VARIANT_ID)
-    return table.text(table.require(*VARIANT_ID) if has_header else 0)
+    return all_passed(table).text(table.require(*VARIANT_ID) if has_header else 0)
+
+
+def all_passed(table: Table) -> Table:
+    """Refuse, as a list, a table of ``qc`` that has those who failed too."""
+    if {"missing", "status"} <= set(table.names) and (table.text(table.require("status")) != PASSED).any():
+        raise InputError(
+            f"{table.source} also lists what failed QC. Give keep.txt or extract.txt, or in Python keep or extract."
+        )
+    return table
 
 
 def _read_list(path: Path, keys: tuple[str, ...]) -> tuple[Table, bool]:

@@ -41,6 +41,16 @@ class Account:
         self.counts[label] = int(value)
         logger.info("%s: %s", label, f"{int(value):,}")
 
+    @contextmanager
+    def apart(self, role: str) -> Iterator[None]:
+        """Inside the ``with`` block, a count whose label is taken is kept beside the first, under its role."""
+        before, self.counts = self.counts, {}
+        try:
+            yield
+        finally:
+            own = {f"{label}, {role}" if label in before else label: count for label, count in self.counts.items()}
+            self.counts = before | own
+
     def note(self, message: str) -> None:
         """Record a choice made on the user's behalf. Reports show it, so it must name no person."""
         if message not in self.notes:
@@ -75,4 +85,8 @@ class Account:
     @property
     def dropped(self) -> pl.DataFrame:
         """Everything left out, as ``kind name source reason``."""
-        return pl.concat([pl.DataFrame(schema=_DROPPED), *self._dropped]).unique(maintain_order=True)
+        rows = pl.concat([pl.DataFrame(schema=_DROPPED), *self._dropped]).unique(maintain_order=True)
+        absence = "not in " + pl.col("source")
+        # Someone who was left out of a file is later missed by every join with it, but was in it.
+        were_in = rows.filter(pl.col("reason") != absence, kind="person").select("kind", "name", reason=absence)
+        return rows.join(were_in, on=were_in.columns, how="anti", maintain_order="left") if len(were_in) else rows

@@ -117,6 +117,10 @@ def load_weights(sources: WeightsInput, account: Account) -> list[Weights]:
     """Read one or more sets of weights. Sets that share a gene and a tissue name are renamed after their files."""
     sets = [_load_one_set(source) for source in listed(sources)]
     require(bool(sets), "No weights were given. Name them with --weights.")
+    names = Counter(one.source for one in sets)
+    for number, source in enumerate(listed(sources)):
+        if names[name := sets[number].source] > 1 and isinstance(source, Weights | pl.DataFrame):
+            sets[number] = replace(sets[number], source=f"{name} {number + 1}")
     if _repeated_models(sets):
         sets = [replace(one, models=one.models.with_columns(tissue=pl.lit(one.source))) for one in sets]
     if repeats := _repeated_models(sets):

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+import numpy as np
+import polars as pl
+
 from grexkit.runtime.frames import as_polars
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -63,6 +66,14 @@ def public(command: Command) -> Command:
 
     @wraps(command)
     def converting(*positional: Any, **options: Any) -> Any:
-        return command(*positional, **{name: as_polars(value) for name, value in options.items()})
+        return command(*positional, **{name: _plain(name, value) for name, value in options.items()})
 
     return cast(Command, converting)
+
+
+def _plain(name: str, value: Any) -> Any:
+    """An array, a series or an index becomes a list, or a table where it lists people or variants."""
+    if not (isinstance(value, pl.Series) or getattr(value, "ndim", None) == 1):
+        return as_polars(value)
+    values, column = np.asarray(value).tolist(), {"keep": "IID", "extract": "ID"}.get(name.rpartition("_")[2])
+    return pl.DataFrame({column: values}) if column else values

@@ -42,6 +42,8 @@ class Qc(Reported):
     relatives: pl.DataFrame | None
     pcs: pl.DataFrame | None
     ancestry: pl.DataFrame | None
+    keep: pl.DataFrame
+    extract: pl.DataFrame
     dropped: pl.DataFrame
     record: dict[str, Any]
 
@@ -155,13 +157,13 @@ def qc(
         tables = {"people": people, "variants": variants, "relatives": pairs, "pcs": components, "ancestry": placed}
         for name, table in tables.items():
             run.write(f"{name}.tsv", table)
-        _write_lists(roster.cohort, variants, run)
+        lists = _write_lists(roster.cohort, variants, run)
         sections = run.report(
             "Genotype QC report",
             cohort.people.source,
             lambda: reports.qc_sections(people, variants, pairs, components, placement),
         )
-    return Qc(people, variants, pairs, components, placed, account.dropped, run.record, findings=sections)
+    return Qc(people, variants, pairs, components, placed, *lists, account.dropped, run.record, findings=sections)
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:
@@ -279,11 +281,12 @@ def _components(roster: _Roster, rows: Ints, count: int, run: Run) -> pl.DataFra
     return ids.hstack(as_columns(principal_components(roster.cohort, rows, possible).values)) if possible else None
 
 
-def _write_lists(cohort: Cohort, variants: pl.DataFrame, run: Run) -> None:
+def _write_lists(cohort: Cohort, variants: pl.DataFrame, run: Run) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Lists that PLINK takes too. A variant whose ID is absent or shared goes by its position and alleles."""
     ids = variants["id"]
     names = ids.zip_with(ids.is_not_null() & ids.is_unique(), site_names(variants)).to_frame()
-    people = cohort.people.ids
+    people, passed = cohort.people.ids, names.filter(variants["status"] == PASSED)
     run.write("keep.txt", people.rename({people.columns[0]: f"#{people.columns[0]}"}))
-    run.write("extract.txt", names.filter(variants["status"] == PASSED), header=False)
+    run.write("extract.txt", passed, header=False)
     run.write("pruned.txt", names.filter(variants["pruned_in"]), header=False)
+    return people, passed

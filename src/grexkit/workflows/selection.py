@@ -8,7 +8,7 @@ import polars as pl
 from grexkit.genetics.genotypes import Cohort
 from grexkit.genetics.people import People, join_people
 from grexkit.genetics.variants import site_names, variant_labels
-from grexkit.io.id_lists import VARIANT_ID, read_people_list, read_variant_list
+from grexkit.io.id_lists import VARIANT_ID, all_passed, read_people_list, read_variant_list
 from grexkit.io.people_tables import IID, people_of
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Ints
@@ -31,7 +31,7 @@ def kept(cohort: Cohort, keep: TableInput | None, account: Account) -> Cohort:
 def load_people_list(source: TableInput) -> People:
     """Read a list of people, in which a repeat does no harm."""
     if isinstance(source, pl.DataFrame):
-        people = people_of(load_table(source, "list of people", IID))
+        people = people_of(all_passed(load_table(source, "list of people", IID)))
     else:
         people = read_people_list(Path(source))
     return people._replace(ids=people.ids.unique(maintain_order=True))
@@ -42,7 +42,7 @@ def extracted(variants: pl.DataFrame, source: str, extract: TableInput | None, a
     if extract is None:
         return np.arange(len(variants))
     if isinstance(extract, pl.DataFrame):
-        table = load_table(extract, "list of variants", VARIANT_ID)
+        table = all_passed(load_table(extract, "list of variants", VARIANT_ID))
         name, wanted = table.source, table.text(table.require(*VARIANT_ID))
     else:
         name, wanted = Path(extract).name, read_variant_list(Path(extract))

@@ -1,7 +1,7 @@
 """``grexkit twas`` from genotypes and traits."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,10 +61,13 @@ class IndividualJob:
         )
         cohorts, lessons = [cohort], []
         if training:
-            others = load_genotypes(training.genotypes, account) if training.genotypes else everyone
-            cohorts.append(kept(others, training.keep, account))
-            traits = training.phenotypes, training.traits, self.tested.traits, self.trait_type
-            lessons = load_lessons(cohorts[1], *traits, cohort.people, training.covariates, self.seed, account)
+            with account.apart("for training"):
+                others = load_genotypes(training.genotypes, account) if training.genotypes else everyone
+                if others is not everyone and (source := others.people.source) == everyone.people.source:
+                    others = replace(others, people=others.people._replace(source=f"{source} (training)"))
+                cohorts.append(kept(others, training.keep, account))
+                traits = training.phenotypes, training.traits, self.tested.traits, self.trait_type
+                lessons = load_lessons(cohorts[1], *traits, cohort.people, training.covariates, self.seed, account)
 
         panels = [GenotypePanel(one) for one in cohorts]
         alignments = align(weights, panels, self.matching, account)

@@ -163,6 +163,20 @@ def test_qtl_files_give_what_train_kept(simulated, tmp_path):
     assert_frame_equal(grexkit.finemap(**files, qtl=tmp_path / "pairs.tsv").results, done.results, rel_tol=1e-3)
 
 
+def test_a_second_tissue_keeps_the_first_ones_statistics_and_counts_no_gene_twice(simulated, tmp_path):
+    folder, files, _, done = simulated
+    kept = grexkit.read_weights(files["weights"]).qtl.collect()
+    kept.with_columns(beta=pl.col("z") * pl.col("se")).write_csv(tmp_path / "true_weights.tsv", separator="\t")
+    options = files | {"weights": [files["weights"], folder / "true_weights.tsv"]}
+
+    both = grexkit.finemap(**options, qtl=tmp_path / "true_weights.tsv", out=tmp_path / "out")
+
+    assert both.results.filter(tissue="expression")["coloc_h4"].count() >= done.results["coloc_h4"].count() > 0
+    assert both.loci["n_genes"].sum() == both.results.drop_nulls("locus").n_unique(["locus", "gene"])
+    headline = both.findings()[0].blocks[0].values
+    assert headline["Genes above 0.8"] == both.results.filter(pl.col("gene_pip") > 0.8)["gene"].n_unique()
+
+
 def test_a_gene_loses_to_a_variant_that_it_only_tags(locus):
     x, _, _, correlation = locus
     variants = pl.DataFrame(

@@ -233,3 +233,21 @@ def test_first_scans_are_known_by_their_month_and_judged_in_those_who_have_one(r
     renamed = options["imaging"][0].with_columns(scan.str.replace_many(["bl", "m06"], ["pre", "post"]))
     with pytest.raises(grexkit.InputError, match="The first of the visits"):
         grexkit.sequence_associate(**options | {"imaging": renamed}, trait="noise")
+
+
+def test_volumes_predict_in_proportion_to_the_head(regulated):
+    options = everything(regulated)
+    (scans,), sizes = options["imaging"], np.random.default_rng(0).uniform(0.5, 2, len(options["imaging"][0]))
+
+    def auroc(table):
+        results = grexkit.sequence_associate(**options | {"imaging": table}, trait="impairment").results
+        return results.filter(trait="impairment", gene="SIMR1", predictors="imaging")["value"].item()
+
+    assert auroc(scans.with_columns(pl.exclude("Measure:volume") * sizes)) == pytest.approx(auroc(scans), abs=1e-6)
+
+
+def test_later_scans_do_not_stand_in_for_too_few_first_ones(regulated):
+    options = everything(regulated)
+    scans = options["imaging"][0].filter(~pl.col("Measure:volume").str.contains(r"^S\d\d+_bl"))
+    with pytest.raises(grexkit.InputError, match="scan at the first visit, bl"):
+        grexkit.sequence_associate(**options | {"imaging": scans}, trait="impairment")

@@ -13,6 +13,7 @@ import grexkit
 from grexkit.genetics.haplotypes import Span, encode
 from grexkit.io import beagle
 from grexkit.io.fasta import Fasta
+from grexkit.io.genes import read_genes
 from grexkit.methods.sequence.tracks import choose_tracks
 from grexkit.runtime.account import Account
 from grexkit.workflows import sequence_features
@@ -185,6 +186,12 @@ def test_starts_follow_the_strand():
     assert transcription_starts(genes, ["ENSG1"], Account(), as_published=True)["tss"].to_list() == [70]
     with pytest.raises(grexkit.InputError, match="no position for C"):
         transcription_starts(genes, ["C"], Account(), as_published=False)
+
+
+def test_an_empty_bed_interval_starts_at_the_next_base_on_its_strand(tmp_path):
+    (tmp_path / "starts.bed").write_text("1\t10\t10\tA\t0\t+\n1\t20\t20\tB\t0\t-\n1\t30\t40\tC\t0\t-\n")
+    starts = transcription_starts(read_genes(tmp_path / "starts.bed"), [*"ABCa"], Account(), as_published=False)
+    assert starts["gene", "tss"].rows() == [("A", 11), ("B", 20), ("C", 40)]
 
 
 def test_tracks_by_name_number_and_pattern():

@@ -429,7 +429,10 @@ def test_arrays_and_series_go_in_and_each_cohort_is_counted_once(finished):
     assert done.dropped.filter(kind="person")["reason"].to_list() == ["not in the list of people"] * 500
 
 
-def test_scores_in_memory_need_no_names_of_their_own(finished):
+def test_scores_need_no_names_of_their_own(finished, tmp_path):
     weights = grexkit.read_weights(finished / "prs")
     scores = grexkit.score(genotypes=finished.parent / "data/cohort", weights=[weights, weights]).scores
     assert scores.columns == ["IID", "prs 1:prs", "prs 2:prs"]
+    folders = [shutil.copytree(finished / "prs", tmp_path / trait / "prs") for trait in ("ad", "hdl")]
+    scores = grexkit.score(genotypes=finished.parent / "data/cohort", weights=folders).scores
+    assert scores.columns == ["IID", "ad/prs:prs", "hdl/prs:prs"]

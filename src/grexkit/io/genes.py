@@ -40,7 +40,12 @@ def read_genes(path: Path, *, needs_positions: bool = True) -> pl.DataFrame:
     if re.search(r"\.bed(\.gz)?$", path.name, re.IGNORECASE):
         table = read_bed(path, ("chromosome", "start", "end", "gene"), ("score", "strand"))
         symbol = table.words(4).str.extract(r"^([A-Za-z].*)")  # some files have one in place of a score
-        return locate(table, table.text(3), symbol, 0, 1, 2, zero_based=True).with_columns(strand=_strands(table, 5))
+        genes = locate(table, table.text(3), symbol, 0, 1, 2, zero_based=True).with_columns(strand=_strands(table, 5))
+        # An empty interval lies between two bases, and a gene that starts there begins with the next on its strand.
+        first = pl.when(table.integers(1) == table.integers(2)).then(
+            pl.when(strand="+").then("end").when(strand="-").then("start")
+        )
+        return genes.with_columns(start=pl.coalesce(first, "start"), end=pl.coalesce(first, "end"))
     return genes_from_table(read_table(path, (*CHROMOSOME, *_SYMBOL)), needs_positions=needs_positions)
 
 

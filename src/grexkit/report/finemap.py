@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from grexkit.genetics.genes import unversioned
 from grexkit.report.figures.export import export
 from grexkit.report.figures.locus import draw_locus
 from grexkit.report.formats import format_power, format_share
@@ -23,7 +24,8 @@ def finemap_sections(
     results: pl.DataFrame, variants: pl.DataFrame, loci: pl.DataFrame, priors: pl.DataFrame
 ) -> list[Section]:
     """From the tables of ``finemap``."""
-    ranked = results.drop_nulls("locus").with_columns(label=pl.coalesce("symbol", "gene"))
+    ranked = results.with_columns(key=unversioned(pl.col("gene"))).drop_nulls("locus")
+    ranked = ranked.with_columns(label=pl.coalesce(pl.min("symbol").over("key"), "key"))
     ranked = ranked.sort(pl.col("gene_pip", "pip").round(3), "neg_log10_p", descending=True, maintain_order=True)
     genes = ranked.unique("label", keep="first", maintain_order=True)
     headline = {

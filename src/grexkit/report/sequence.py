@@ -114,12 +114,16 @@ def _best_genes(roc: pl.DataFrame, results: pl.DataFrame, gains: pl.DataFrame) -
         Gene="gene",
         Trait="trait",
         Predictors="predictors",
+        People="n",
         auROC="value",
         Lower="lower",
         Upper="upper",
     )
-    table = Table(rows, "The same, with 95% intervals.", dict.fromkeys(rows.columns[3:], format_share))
-    caption = "Each trait's best gene, whose choice flatters it. Every model includes the covariates."
+    table = Table(rows, "The same, with 95% intervals.", dict.fromkeys(rows.columns[4:], format_share))
+    caption = (
+        "Each trait's best gene, whose choice flatters it. Every model includes the covariates. Those with "
+        "imaging are judged only in people with a scan, so compare them in differences.tsv."
+    )
     return [export(draw_charts(charts, columns=2), "ROC curves", caption), table]
 
 

@@ -34,12 +34,9 @@ _SCHEMA = pl.Schema(
 def load_qtl(
     sources: Sequence[TableInput], weights: Sequence[Weights], genes: pl.DataFrame, account: Account
 ) -> Iterator[pl.DataFrame]:
-    """The statistics of some ``key tissue`` pairs, a tissue at a time. Files replace what the weights hold."""
+    """The statistics of some ``key tissue`` pairs, a tissue at a time. A file replaces its tissue's stored ones."""
     tissues, keys = pl.concat(one.models["tissue"] for one in weights).unique().sort(), genes["key"].unique()
-    for one in () if sources else weights:
-        if one.qtl is not None:
-            own = one.qtl.with_columns(unversioned(pl.col("gene"))).filter(pl.col("gene").is_in(keys.implode()))
-            yield own.collect().with_columns(tissue=pl.lit(one.models["tissue"][0]))
+    replaced = set()
     for source in sources:
         path = Path("the QTL statistics" if isinstance(source, pl.DataFrame) else source)
         named = (
@@ -55,7 +52,12 @@ def load_qtl(
         found = qtl_from_tables(tables, keys, account)
         if found.is_empty() and len(keys):
             account.warn(f"{path.name} has none of the genes of the loci ({examples(keys.sort())}).")
+        replaced.add(named[-1])
         yield found.with_columns(tissue=pl.lit(named[-1]))
+    for one in weights:
+        if one.qtl is not None and one.models["tissue"][0] not in replaced:
+            own = one.qtl.with_columns(unversioned(pl.col("gene"))).filter(pl.col("gene").is_in(keys.implode()))
+            yield own.collect().with_columns(tissue=pl.lit(one.models["tissue"][0]))
 
 
 def colocalise_genes(

@@ -95,7 +95,7 @@ def _describe_loci(table: pl.DataFrame, checks: pl.DataFrame) -> pl.DataFrame:
         pl.first("chromosome"),
         start=pl.min("position"),
         end=pl.max("position"),
-        n_genes=pl.col("name").filter(is_gene).n_unique(),
+        n_genes=unversioned(pl.col("name")).filter(is_gene).n_unique(),
         n_variants=(~is_gene).sum(),
         n_credible_sets=pl.col("credible_set").drop_nulls().n_unique(),
         gene_effects=pl.col("pip").filter(is_gene).sum(),

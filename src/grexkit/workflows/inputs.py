@@ -119,8 +119,10 @@ def load_weights(sources: WeightsInput, account: Account) -> list[Weights]:
     require(bool(sets), "No weights were given. Name them with --weights.")
     names = Counter(one.source for one in sets)
     for number, source in enumerate(listed(sources)):
-        if names[name := sets[number].source] > 1 and isinstance(source, Weights | pl.DataFrame):
-            sets[number] = replace(sets[number], source=f"{name} {number + 1}")
+        if names[name := sets[number].source] > 1:
+            in_memory = isinstance(source, Weights | pl.DataFrame)
+            label = f"{name} {number + 1}" if in_memory else f"{Path(source).resolve().parent.name}/{name}"
+            sets[number] = replace(sets[number], source=label)
     if _repeated_models(sets):
         sets = [replace(one, models=one.models.with_columns(tissue=pl.lit(one.source))) for one in sets]
     if repeats := _repeated_models(sets):

@@ -34,7 +34,8 @@ def transcription_starts(
         keys = pl.concat(
             rows.select("row", key=key.str.to_uppercase()) for key in (unversioned(pl.col("gene")), pl.col("symbol"))
         )
-        asked = pl.DataFrame({"name": names}).unique().with_columns(key=unversioned(pl.col("name")).str.to_uppercase())
+        asked = pl.DataFrame({"name": names}).with_columns(key=unversioned(pl.col("name")).str.to_uppercase())
+        asked = asked.group_by("key").agg(pl.min("name"))
         rows = (
             asked.join(keys.unique(), on="key", how="left").join(rows, on="row", how="left").with_columns(gene="name")
         )

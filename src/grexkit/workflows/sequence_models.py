@@ -32,13 +32,10 @@ def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping
         Outcome(one.name, one.values, _with_head_size(subjects.covariates, one), False, learner or "svm")
         for one in subjects.measures
     ]
-    first_visit = [
-        one
-        for one, measure in zip(measures, subjects.measures, strict=True)
-        if measure.visit == subjects.measures[0].visit
-    ]
+    at_first = [one for one in subjects.measures if one.visit == subjects.measures[0].visit]
+    first_visit = measures[: len(at_first)]
     extras = {} if apoe is None else {"apoe": list(apoe.T)}
-    extras |= {"imaging": [one.values for one in first_visit]} if first_visit else {}
+    extras |= {"imaging": [_for_head_size(one) for one in at_first]} if first_visit else {}
     aggregations: tuple[Any, ...] = (
         ("separate-joined", "separate-mean") if as_published else (options["haplotypes"],) * 2
     )
@@ -67,6 +64,14 @@ def plan(subjects: Subjects, apoe: Floats | None, groups: Ints, options: Mapping
 
 def _has_scan(extras: Mapping[str, Sequence[Floats]]) -> Any:
     return ~np.isnan(extras.get("imaging", [0])).all(axis=0)
+
+
+def _for_head_size(measure: Measure) -> Floats:
+    """A measure as a predictor: in proportion to the head, which takes no fit."""
+    if measure.head_sizes is None or np.isnan(measure.head_sizes).all():
+        return measure.values
+    sizes = np.nan_to_num(measure.head_sizes / np.nanmean(measure.head_sizes), nan=1)
+    return np.asarray(measure.values / sizes ** (2 / 3 if measure.measure == "area" else 1))
 
 
 def _with_head_size(covariates: Floats, measure: Measure) -> Floats:

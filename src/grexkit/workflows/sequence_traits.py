@@ -17,7 +17,7 @@ from grexkit.io.tables import Table
 from grexkit.methods.sequence import longitudinal
 from grexkit.runtime.account import Account
 from grexkit.runtime.arrays import Floats, Ints
-from grexkit.runtime.errors import examples
+from grexkit.runtime.errors import InputError, examples
 from grexkit.workflows.inputs import TableInput, listed, load_table, require
 from grexkit.workflows.samples import Covariates, load_sample, refuse_imputed
 from grexkit.workflows.selection import load_people_list
@@ -118,6 +118,11 @@ class Subjects:
             for one in measures
         ]
         usable = [one for one in measures if _is_usable(one.values[~np.isnan(one.values)])]
+        if usable and usable[0].visit != measures[0].visit and any(trait.binary for trait in traits):
+            raise InputError(
+                f"Under {FEWEST_PEOPLE} people have a scan at the first visit, {measures[0].visit}, and later "
+                f"scans can show the outcome. Add the first scans; or remove them to predict from {usable[0].visit}."
+            )
         if len(usable) < len(measures):
             account.note(
                 f"Brain measures left out as constant, or in under {FEWEST_PEOPLE} people: "

@@ -3,12 +3,13 @@
 import polars as pl
 
 from grexkit.genetics.genes import unversioned
+from grexkit.methods.finemap import LIKELY
 from grexkit.report.figures.export import export
 from grexkit.report.figures.locus import draw_locus
 from grexkit.report.formats import format_power, format_share
 from grexkit.report.page import Block, Facts, Section, Table, Text
 
-LIKELY, MOST_ROWS, MOST_LOCI = 0.8, 300, 8
+MOST_ROWS, MOST_LOCI = 300, 8
 CAVEAT = (
     "A probability says that a gene explains the GWAS better than its neighbours and than any variant acting directly. "
     "It holds only if the true cause is among them: a gene can stand in for a variant that the GWAS lacks, or for a "

@@ -111,7 +111,7 @@ def claim(
 
 def holds(folder: Path, fingerprint: str) -> bool:
     """Whether a folder has every file, at its full size, of a finished run with this fingerprint."""
-    record = _read_record(folder)
+    record = read_record(folder)
     if record.get("fingerprint") != fingerprint:
         return False
     return all(
@@ -121,7 +121,7 @@ def holds(folder: Path, fingerprint: str) -> bool:
 
 def _replaceable(folder: Path, fingerprint: str, writes: Collection[str], force: bool) -> tuple[Path, ...]:
     """The files that a run would remove, after checking that it may."""
-    earlier = _read_record(folder)
+    earlier = read_record(folder)
     listed = [folder / name for name in (RECORD, *earlier.get("files", ()))]
     named = [path for name in writes for path in (folder / name, *(folder / name).rglob("*"))]
     present = [path for path in dict.fromkeys(listed + named) if path.is_file()]
@@ -134,7 +134,8 @@ def _replaceable(folder: Path, fingerprint: str, writes: Collection[str], force:
     return tuple(path for path in present if path in listed or path.parent == folder)
 
 
-def _read_record(folder: Path) -> dict[str, Any]:
+def read_record(folder: Path) -> dict[str, Any]:
+    """A folder's ``run.json``; empty if it has none of ours."""
     with suppress(FileNotFoundError, ValueError):
         if isinstance(record := json.loads((folder / RECORD).read_text()), dict):
             return record

@@ -15,6 +15,7 @@ from grexkit.genetics.people import shuffled_ranks
 from grexkit.genetics.variants import VARIANT, variant_labels
 from grexkit.io.people_tables import IID, TraitType
 from grexkit.io.sumstats_writer import as_gwas_ssf
+from grexkit.methods.finemap import LIKELY
 from grexkit.runtime.account import Account
 from grexkit.workflows.finemap_coloc import colocalise_genes, load_qtl
 from grexkit.workflows.finemap_genome import Genome
@@ -41,12 +42,11 @@ from grexkit.workflows.panels import LdInput, load_panel
 from grexkit.workflows.recording import Reported, Run, recorded
 from grexkit.workflows.samples import Covariates, load_null, refuse_imputed
 from grexkit.workflows.selection import load_kept
-from grexkit.workflows.twas_summary import SummaryJob
+from grexkit.workflows.twas_summary import SUMMARY_OPTIONS, SummaryJob
 
 PEOPLE_FOR_LD = 10_000
 
 _IN_PEOPLE = ("genotypes", "phenotypes", "keep", "covariates", "covariate_names", "categorical", "missing_codes")
-_SUMMARY = ("sumstats", "ld", "columns", "n", "cases", "controls", "chain")
 _INPUTS = (
     "weights",
     "sumstats",
@@ -166,7 +166,9 @@ def finemap(
 
 
 def _check_options(arguments: Mapping[str, Any]) -> None:
-    in_people, summary = ([name for name in names if listed(arguments[name])] for names in (_IN_PEOPLE, _SUMMARY))
+    in_people, summary = (
+        [name for name in names if listed(arguments[name])] for names in (_IN_PEOPLE, SUMMARY_OPTIONS)
+    )
     needed = ("sumstats", "ld") if summary else ("genotypes", "phenotypes", "trait")
     require(
         not (in_people and summary) and all(listed(arguments[name]) for name in needed),
@@ -209,7 +211,7 @@ def _account_for(genes: pl.DataFrame, loci: pl.DataFrame, gwas: str, panel: str,
     account.drop("gene", lost["name"], "the weights", lost["status"])
     account.count("Models fine-mapped", genes["pip"].count())
     account.count("Loci", len(loci))
-    account.count("Genes with a probability above 0.8", genes.filter(pl.col("gene_pip") > 0.8).n_unique("key"))
+    account.count(f"Genes with a probability above {LIKELY}", genes.filter(pl.col("gene_pip") > LIKELY).n_unique("key"))
     n_checked, (n_mismatched, n_unsettled) = (
         len(loci.filter(pl.col("n_checked") >= 3)),
         (len(loci.filter(status=one)) for one in (MISMATCH, UNSETTLED)),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -100,11 +101,7 @@ class Participants:
         sample, (disease,) = load_traits(cohort.people, table, [trait], "binary", covariates, account, shared)
         check_fit(fit_null(disease.values, sample.covariates, binary=True), disease, sample, table.source, account)
         weights = load_weights(folders, account) if folders else []
-        names = (
-            [*given, *(name for name in model_names(pl.concat(one.models for one in weights)))]
-            if weights
-            else list(given)
-        )
+        names = [*given, *(model_names(pl.concat(one.models for one in weights)) if weights else ())]
         require(
             len(names) <= MOST_SCORES,
             f"--prs holds {len(names):,} scores ({examples(names)}), and the limit is {MOST_SCORES}.",
@@ -156,9 +153,13 @@ class Participants:
         covariates = self.sample.covariates
         if name in MATCHED and not as_published:
             covariates = np.vstack([covariates, standardise(values)])
-        untied = values + 1e-9 * values.std() * shuffled_ranks(self.cohort.people.ids, seed=0) / len(values)
+        untied = values + 1e-9 * values.std() * self._tie_ranks / len(values)
         labels = stratum_labels(name, untied, self.is_case, percentile / 100)
         return Comparison(name, prs, percentile, Stratum.of(labels, covariates))
+
+    @cached_property
+    def _tie_ranks(self) -> Ints:
+        return shuffled_ranks(self.cohort.people.ids, seed=0)
 
     def case_control(self, among: pl.Series | None = None) -> Iterator[Comparison]:
         """Cases against controls: all of them, or those of each label."""

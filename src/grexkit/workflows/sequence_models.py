@@ -1,7 +1,6 @@
 """Plan the cross-validation of ``grexkit sequence associate``, and judge its predictions."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -122,6 +121,7 @@ class Judge:
         self._curves: list[pl.DataFrame] = []
         self._predicted: dict[tuple[str, str], Floats] = {}
         self._gains: dict[int, list[tuple[int, Accuracy]]] = {}
+        self._of_shared: dict[tuple[int, str, bool], Accuracy] = {}  # the same for every gene
         self._shared, self._has_scan = validation.without_genes(), _has_scan(validation.extras)
 
     def add(self, gene: str, predictions: Mapping[str, Floats]) -> None:
@@ -147,11 +147,15 @@ class Judge:
             (outcome.values, np.where(self._has_scan, outcome.values, np.nan)),
         )
 
-        @cache
+        of_gene: dict[tuple[int, str, bool], Accuracy] = {}
+
         def measure(name: str, if_scanned: bool) -> Accuracy:
-            return accuracy(
-                predictions[name], traits[if_scanned], self._validation.folds, self._groups, binary=outcome.binary
-            )
+            known = self._of_shared if name in self._shared else of_gene
+            if (place, name, if_scanned) not in known:
+                known[place, name, if_scanned] = accuracy(
+                    predictions[name], traits[if_scanned], self._validation.folds, self._groups, binary=outcome.binary
+                )
+            return known[place, name, if_scanned]
 
         for name in predictions:
             if_scanned = "imaging" in name.split("+")

@@ -11,13 +11,13 @@ from grexkit import report as reports
 from grexkit.runtime.account import logger, quietly
 from grexkit.runtime.cluster import current_cluster, on_cluster
 from grexkit.runtime.errors import InputError
-from grexkit.runtime.output import MARK, RECORD
+from grexkit.runtime.output import MARK, RECORD, read_record
 from grexkit.runtime.resources import count_threads, has_memory_limit, memory_allowed, memory_limit
 from grexkit.workflows.inputs import File
 from grexkit.workflows.options import public
 from grexkit.workflows.recording import Reported, is_current, recorded
 from grexkit.workflows.study_costs import estimate, sizes_made
-from grexkit.workflows.study_evidence import gather_evidence, read_record
+from grexkit.workflows.study_evidence import gather_evidence
 from grexkit.workflows.study_inputs import Inspector, blamed_on, check_present
 from grexkit.workflows.study_plan import Step, Study, load_study
 
@@ -69,7 +69,7 @@ def run(
                 pl.DataFrame(states, ["analysis", "command", "state"], orient="row"),
                 gather_evidence(plan.steps),
             )
-            records = {step.name: read_record(step) for step in plan.steps}
+            records = {step.name: read_record(step.options["out"]) for step in plan.steps}
             for name, record in records.items():
                 whole.account.warnings += [f"{name}: {warning}" for warning in record["warnings"]]
             whole.write("steps.tsv", steps)

@@ -1,6 +1,5 @@
 """Join what a study's steps found, gene by gene."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,24 +7,19 @@ from typing import Any
 import polars as pl
 
 from grexkit.genetics.genes import unversioned
+from grexkit.methods.finemap import LIKELY
 from grexkit.methods.pathways.strata import BY_SCORE
 from grexkit.methods.sequence.cross_validation import ALL_GENES
 from grexkit.methods.twas.catalogue import NONLINEARITY_TESTS
-from grexkit.runtime.output import RECORD
 from grexkit.workflows.inputs import load_genes
 from grexkit.workflows.study_plan import Step
 
-LEVEL, LIKELY = 0.05, 0.8
+LEVEL = 0.05
 _SCHEMA = pl.Schema(
     dict.fromkeys(("gene", "symbol", "analysis", "evidence", "trait", "statistic"), pl.String())
     | {"value": pl.Float64(), "hit": pl.Boolean(), "detail": pl.String()}
 )
 _IS_SMALL = pl.col("value") <= LEVEL
-
-
-def read_record(step: Step) -> dict[str, Any]:
-    """A finished step's ``run.json``."""
-    return dict(json.loads((step.options["out"] / RECORD).read_text()))
 
 
 def gather_evidence(steps: Sequence[Step]) -> pl.DataFrame:

@@ -59,7 +59,7 @@ def check_present(step: Step, pending: set[str]) -> dict[str, list[Path]]:
 
 @dataclass
 class Inspector:
-    """Reads each file once, however many steps use it."""
+    """Measures each file once, however many steps use it. Traits and covariates are checked for each step."""
 
     _seen: dict[tuple[str, Path], tuple[dict[str, float], People | None]] = field(default_factory=dict)
 

@@ -47,7 +47,7 @@ from grexkit.workflows.recording import Reported, recorded
 from grexkit.workflows.results import Findings, finish_results
 from grexkit.workflows.samples import Covariates
 from grexkit.workflows.twas_individual import CohortFiles, IndividualJob
-from grexkit.workflows.twas_summary import SummaryJob
+from grexkit.workflows.twas_summary import SUMMARY_OPTIONS, SummaryJob
 
 _TRAINING = ("train_genotypes", "train_phenotypes", "train_trait", "train_covariates", "train_keep")
 _INDIVIDUAL = (
@@ -60,7 +60,6 @@ _INDIVIDUAL = (
     "missing_codes",
     *_TRAINING,
 )
-_SUMMARY = ("sumstats", "ld", "columns", "n", "cases", "controls", "chain")
 _INPUTS = (
     *("weights", "genotypes", "phenotypes", "covariates", "fasta", "sumstats", "ld", "chain", "replicate"),
     *("train_genotypes", "train_phenotypes", "train_covariates", "keep", "train_keep"),
@@ -205,7 +204,8 @@ def twas(
             if hits is None
             else replication.judge(finish_results(replication.keep_hits(rows, hits, chosen)))
         )
-        account.methods += [test for test in chosen if test in results.drop_nulls("p")["test"]]
+        with_results = results["test"].filter(results["p"].is_not_null()).unique()
+        account.methods += [test for test in chosen if test in with_results]
         account.count(
             "Genes with a Bonferroni-significant test", results.filter(pl.col("bonferroni") < 0.05).n_unique("gene")
         )
@@ -231,7 +231,7 @@ def _check_options(arguments: Mapping[str, Any]) -> None:
     def given(*names: str) -> list[str]:
         return [f"--{name.replace('_', '-')}" for name in names if listed(arguments[name])]
 
-    individual, summary = given(*_INDIVIDUAL), given(*_SUMMARY)
+    individual, summary = given(*_INDIVIDUAL), given(*SUMMARY_OPTIONS)
     if individual and summary:
         cure = "Give the genotypes as --ld." if individual == ["--genotypes"] else "Leave out one of them."
         raise InputError(f"{individual[0]} is for tests in people and {summary[0]} for summary statistics. {cure}")

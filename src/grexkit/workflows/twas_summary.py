@@ -24,6 +24,9 @@ from grexkit.workflows.panels import Pairing
 from grexkit.workflows.recording import Run
 from grexkit.workflows.results import Findings, describe_models
 
+SUMMARY_OPTIONS = ("sumstats", "ld", "columns", "n", "cases", "controls", "chain")
+"""Those that only an analysis of summary statistics takes."""
+
 
 @dataclass(frozen=True)
 class SummaryJob:
